@@ -1,0 +1,123 @@
+"""Validated training data, with what is needed to answer in the user's own terms."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from formulations.base import Array, Examples, Indices
+from formulations.errors import InputError
+from qpsvm.data.labels import Classes, as_labels, distinct, encode, find_label
+from qpsvm.data.matrix import as_matrix, column_names
+from qpsvm.data.standardize import Standardizer
+
+ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset(Examples):
+    """Finite rows of two classes, each class with some weight. Build one with `as_dataset`."""
+
+    classes: Classes
+    feature_names: tuple[str, ...] | None = None
+    standardizer: Standardizer | None = None  # already applied to X
+    source_rows: Indices | None = None  # the user's index of each row, if some were left out
+
+    def take(self, rows: Indices) -> Self:
+        source = rows if self.source_rows is None else self.source_rows[rows]
+        return replace(
+            self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], source_rows=source
+        )
+
+    def standardized(self) -> Self:
+        """The data with every column at mean 0 and variance 1; a model remembers the map."""
+        if self.standardizer is not None:
+            return self
+        standardizer = Standardizer.fit(self)
+        return replace(self, X=standardizer.apply(self.X), standardizer=standardizer)
+
+    def __repr__(self) -> str:
+        negative, positive = self.classes.negative, self.classes.positive
+        return f"Dataset({self.n} × {self.d}, {positive!r} against {negative!r})"
+
+
+def as_dataset(
+    X: Any,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    class_weight: ClassWeight = None,
+    positive: Any = None,
+    classes: Sequence[Any] | None = None,
+) -> Dataset:
+    """Validate X and y. A `Dataset` passes through, so that one validation serves many solves.
+
+    `positive` is the +1 class, against all others. `classes` keeps only the rows of a pair.
+    """
+    if isinstance(X, Dataset):
+        if any(each is not None for each in (y, sample_weight, class_weight, positive, classes)):
+            raise InputError("a Dataset already holds its labels and weights: pass it alone")
+        return X
+    matrix = as_matrix(X)
+    labels = as_labels(y, matrix.shape[0])
+    weights = _as_weights(sample_weight, len(labels))
+    kept = None
+    if classes is not None:
+        kept = _rows_of_pair(labels, classes)
+        matrix, labels, weights = matrix[kept], labels[kept], weights[kept]
+    signs, named = encode(labels, positive)
+    if sample_weight is not None:
+        _require_both_classes(signs, weights, named)
+    if class_weight is not None:
+        weights = weights * _class_factors(class_weight, labels, signs, weights)
+        _require_both_classes(signs, weights, named)
+    return Dataset(matrix, signs, weights, named, column_names(X), source_rows=kept)
+
+
+def _rows_of_pair(labels: NDArray[Any], classes: Sequence[Any]) -> Indices:
+    present = distinct(labels)
+    pair = [find_label(wanted, present) for wanted in classes]
+    if len(pair) != 2 or pair[0] == pair[1]:
+        raise InputError(f"classes must name two different classes, not {list(classes)}")
+    return np.flatnonzero((labels == pair[0]) | (labels == pair[1]))
+
+
+def _as_weights(given: Any, n: int, name: str = "sample_weight") -> Array:
+    if given is None:
+        return np.ones(n)
+    try:
+        weights = np.array(given, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must hold numbers") from None
+    if weights.shape != (n,):
+        raise InputError(f"lengths differ: X has {n} rows but {name} has shape {weights.shape}")
+    bad = ~(np.isfinite(weights) & (weights >= 0))
+    if bad.any():
+        row = bad.argmax()
+        raise InputError(f"{name} is {weights[row]} at row {row}: weights are finite and ≥ 0")
+    return weights
+
+
+def _class_factors(
+    class_weight: ClassWeight, labels: NDArray[Any], signs: Array, weights: Array
+) -> Array:
+    if isinstance(class_weight, Mapping):
+        present = distinct(labels)
+        factors = np.ones(len(labels), dtype=object)
+        for wanted, factor in class_weight.items():
+            factors[labels == find_label(wanted, present)] = factor
+        return _as_weights(factors, len(labels), "class_weight")
+    if class_weight != "balanced":
+        raise InputError(f"class_weight is 'balanced' or a dict by label, not {class_weight!r}")
+    total, positives = weights.sum(), weights[signs > 0].sum()
+    return total / 2 / np.where(signs > 0, positives, total - positives)
+
+
+def _require_both_classes(signs: Array, weights: Array, classes: Classes) -> None:
+    for sign, label in ((-1, classes.negative), (1, classes.positive)):
+        if not weights[signs == sign].any():
+            raise InputError(
+                f"every row of class {label!r} has weight zero: only one class is left"
+            )
