@@ -24,6 +24,8 @@ class Dataset(Examples):
     feature_names: tuple[str, ...] | None = None
     standardizer: Standardizer | None = None  # already applied to X
     source_rows: Indices | None = None  # the user's index of each row, if some were left out
+    label_name: str | None = None
+    notes: tuple[str, ...] = ()  # what was left out or filled in while reading a file
 
     def take(self, rows: Indices) -> Self:
         source = rows if self.source_rows is None else self.source_rows[rows]

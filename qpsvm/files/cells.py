@@ -1,0 +1,62 @@
+"""What one cell says: a number, text, or nothing."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from formulations.errors import InputError
+
+MISSING_MARKS = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>")
+# These name classes and categories too, so they are gaps only among numbers.
+_GAPS = {"-", "--", "–", "—", ".", "none", "na", *(mark.lower() for mark in MISSING_MARKS)}
+_TRUTH = {"true": 1.0, "false": 0.0}
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}([,'’\s]\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}([.'’\s]\d{3})+(,\d*)?"),
+}
+
+
+def as_number(cell: object, decimal: str) -> float | None:
+    """The nearest float64; NaN for a gap, and None for text."""
+    if not isinstance(cell, str):
+        return float(cell)  # type: ignore[arg-type]
+    text = cell.strip().lower().replace("−", "-")
+    if text in _GAPS:
+        return math.nan
+    if text in _TRUTH:
+        return _TRUTH[text]
+    if _GROUPED[decimal].fullmatch(text):
+        text = re.sub(rf"[^\d+\-{decimal}]", "", text)
+    if "_" in text or (decimal == "," and "." in text):
+        return None
+    try:
+        return float(text.replace(decimal, "."))
+    except ValueError:
+        return None
+
+
+def as_text(cell: object) -> str | None:
+    """The cell as a category or a class, without stray spaces; None if it is missing."""
+    if isinstance(cell, float):
+        return None if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
+    text = " ".join(str(cell).split())
+    return None if text in MISSING_MARKS else text
+
+
+def decimal_mark(cells: Iterable[str]) -> str:
+    """The mark under which these cells are numbers. `1,234` alone could be either."""
+    only_point = only_comma = 0
+    unclear = None
+    for cell in cells:
+        if "," in cell or "." in cell:
+            point, comma = as_number(cell, "."), as_number(cell, ",")
+            only_point += point is not None and comma is None
+            only_comma += comma is not None and point is None
+            if "," in cell and point is not None and comma is not None:
+                unclear = cell
+    if unclear and not (only_point or only_comma):
+        raise InputError(
+            f"the comma in {unclear!r} could mark decimals or thousands: say which with "
+            "--decimal ',' or --decimal '.'"
+        )
+    return "," if only_comma > only_point else "."

@@ -1,0 +1,119 @@
+"""Delimited text: CSV, TSV and their kin."""
+
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from formulations.errors import InputError
+from qpsvm.files.cells import MISSING_MARKS, as_text
+from qpsvm.files.layout import Layout, find_layout, records
+from qpsvm.files.options import WHITESPACE, ReadOptions
+from qpsvm.files.sheet import Column, Sheet, numbered
+from qpsvm.files.source import open_text, text_codec
+from qpsvm.limits import require_memory
+
+
+def read_delimited(path: Path, head: list[str], options: ReadOptions) -> Sheet:
+    layout = find_layout(head, options)
+    rows = path.stat().st_size * len(head) / sum(map(len, head))
+    require_memory(
+        2 * 8 * rows * layout.width,  # the columns, then the matrix
+        f"a table of about {rows:,.0f} × {layout.width:,}",
+        "use fewer rows, a LIBSVM file if it is sparse, or a memory-mapped array from Python",
+    )
+    columns = _parse(path, layout, options.encoding)
+    line_of = partial(_line_of, path, layout, options.encoding)
+    empty = _empty_rows(columns)
+    if len(empty):
+        # A row of missing marks is data with gaps; only a row with nothing in it is no row.
+        blank = _blank_rows(path, layout, options.encoding, empty)
+        columns = [np.delete(column, blank) for column in columns]
+    header = layout.header or []
+    header = header + [""] * (len(columns) - len(header))
+    used = [i for i, column in enumerate(columns) if header[i] or not _is_empty(column)]
+    # Empty columns at the edges are a spreadsheet's margins, or a delimiter that ends each line.
+    edges = slice(used[0], used[-1] + 1) if used else slice(None)
+    names = _distinct_names(header[edges])
+    return Sheet(columns[edges], names, bool(layout.header), layout.decimal, layout.notes, line_of)
+
+
+def _parse(path: Path, layout: Layout, encoding: str) -> list[Column]:
+    import pandas as pd
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            frame = pd.read_csv(
+                path.absolute(),
+                sep=r"\s+" if layout.delimiter == WHITESPACE else layout.delimiter,
+                decimal=layout.decimal,
+                header=None,
+                names=range(layout.width),
+                skiprows=layout.skip,
+                skipinitialspace=True,
+                na_values=MISSING_MARKS,
+                keep_default_na=False,
+                encoding=text_codec(encoding),
+            )
+    except pd.errors.ParserError as error:
+        if ragged := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
+            usual, line, found = ragged.groups()
+            raise InputError(f"line {line} has {found} cells where others have {usual}") from None
+        if unclosed := re.search(r"EOF inside string starting at row (\d+)", str(error)):
+            raise InputError(f"a quote on line {int(unclosed[1]) + 1} is never closed") from None
+        raise InputError(f"it cannot be split into cells ({str(error).strip()})") from None
+    return [series.to_numpy() for _, series in frame.items()]
+
+
+def _gaps(column: Column) -> NDArray[np.bool_]:
+    import pandas as pd
+
+    return np.asarray(pd.isna(column))
+
+
+def _is_empty(column: Column) -> bool:
+    return as_text(column[0]) is None and bool(_gaps(column).all())
+
+
+def _empty_rows(columns: list[Column]) -> set[int]:
+    rows = np.flatnonzero(_gaps(columns[-1]))
+    for column in columns[:-1]:
+        rows = rows[_gaps(column[rows])]
+    return set(rows.tolist())
+
+
+def _blank_rows(path: Path, layout: Layout, encoding: str, suspects: set[int]) -> list[int]:
+    with open_text(path, encoding) as stream:
+        below = islice(records(stream, layout.delimiter), layout.skip, None)
+        # These are the rows that pandas returns: it passes over lines with no delimiter or text.
+        rows = (row for row in below if len(row.cells) > 1 or row.filled)
+        return [
+            place
+            for place, row in enumerate(islice(rows, max(suspects) + 1))
+            if place in suspects and not row.filled
+        ]
+
+
+def _line_of(path: Path, layout: Layout, encoding: str, row: int) -> int:
+    with open_text(path, encoding) as stream:
+        below = islice(records(stream, layout.delimiter), layout.skip, None)
+        return next(islice((each.line for each in below if each.filled), row, None), row + 1)
+
+
+def _distinct_names(header: list[str]) -> tuple[str, ...]:
+    names = [unicodedata.normalize("NFC", " ".join(name.split())) for name in header]
+    seen: Counter[str] = Counter()
+    for place, name in enumerate(names):
+        seen[name] += 1
+        if not name:
+            names[place] = numbered(place)
+        elif seen[name] > 1:
+            names[place] = f"{name} ({seen[name]})"
+    return tuple(names)

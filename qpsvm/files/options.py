@@ -1,0 +1,54 @@
+"""What a user can say about how a file is read."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from formulations.errors import InputError
+
+WHITESPACE = " "
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "comma": ",", "semicolon": ";"}
+
+
+class Missing(StrEnum):
+    """What to do about a missing cell."""
+
+    ERROR = "error"
+    DROP_ROWS = "drop-rows"
+    MEAN = "mean"
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is also a command option: `one_hot` is `--one-hot`.
+
+    A column is given by its name or by its number, counted from 1. None means: see from the file.
+    """
+
+    label: str | None = None
+    drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()  # features that look like row ids
+    one_hot: tuple[str, ...] = ()  # "all" stands for every text column
+    missing: Missing | str = Missing.ERROR
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    encoding: str = "utf-8"
+    index_base: int | None = None  # the index of a LIBSVM file's first feature
+
+    def __post_init__(self) -> None:
+        if self.missing not in list(Missing):
+            raise InputError(f"--missing is one of {', '.join(Missing)}, not {self.missing!r}")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal is '.' or ',', not {self.decimal!r}")
+        if self.index_base not in (None, 0, 1):
+            raise InputError(f"--index-base is 0 or 1, not {self.index_base!r}")
+        if self.delimiter is not None:
+            delimiter = _DELIMITER_NAMES.get(self.delimiter, self.delimiter)
+            if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
+                raise InputError(
+                    f"--delimiter is one ASCII character, 'tab' or 'space', not {delimiter!r}"
+                )
+            object.__setattr__(self, "delimiter", delimiter)
+
+
+DEFAULTS = ReadOptions()

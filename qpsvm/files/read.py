@@ -1,0 +1,141 @@
+"""Read a data file of any supported format, or a bundled data set."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from formulations.errors import InputError
+from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
+from qpsvm.data.labels import distinct
+from qpsvm.files.bundled import BUNDLED, read_bundled
+from qpsvm.files.columns import numbers_of
+from qpsvm.files.delimited import read_delimited
+from qpsvm.files.libsvm import is_libsvm, read_libsvm, read_libsvm_for_model
+from qpsvm.files.npz import read_npz, read_npz_for_model
+from qpsvm.files.options import DEFAULTS, Missing, ReadOptions
+from qpsvm.files.roles import model_table, training_table
+from qpsvm.files.sheet import Sheet
+from qpsvm.files.source import read_head, reading
+from qpsvm.files.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = [
+    "Missing",
+    "ReadOptions",
+    "Table",
+    "read_cells",
+    "read_dataset",
+    "read_for_model",
+    "read_table",
+]
+
+
+def read_table(source: str | Path, options: ReadOptions = DEFAULTS) -> Table:
+    """The features and labels of a file, or of "iris", "breast_cancer" or "digits"."""
+    with reading(source):
+        found = _open(source, options)
+        if isinstance(found, Sheet):
+            return training_table(found, options)
+        return (read_npz if _is_npz(found) else read_libsvm)(found, options)
+
+
+def read_dataset(
+    source: str | Path,
+    options: ReadOptions = DEFAULTS,
+    *,
+    positive: Any = None,
+    classes: Sequence[Any] | None = None,
+    class_weight: ClassWeight = None,
+    standardize: bool = False,
+) -> Dataset:
+    """A file as training data of two classes. Its `notes` say what was left out or filled in."""
+    table = read_table(source, options)
+    with reading(source):
+        if table.labels is None:
+            raise InputError("it has no labels")
+        try:
+            data = as_dataset(
+                table.X, table.labels, positive=positive, classes=classes, class_weight=class_weight
+            )
+        except InputError as error:
+            if options.label or not table.label_name or len(distinct(table.labels)) == 2:
+                raise
+            raise InputError(
+                f"{error}. The labels are the last column, {table.label_name!r}; --label names "
+                "another"
+            ) from None
+    rows = data.source_rows
+    if table.source_rows is not None:
+        rows = table.source_rows if rows is None else table.source_rows[rows]
+    data = replace(
+        data,
+        feature_names=table.feature_names,
+        label_name=table.label_name,
+        notes=table.notes,
+        source_rows=rows,
+    )
+    return data.standardized() if standardize else data
+
+
+def read_for_model(
+    source: str | Path,
+    feature_names: Sequence[str] | None,
+    n_features: int,
+    label_name: str | None,
+    options: ReadOptions = DEFAULTS,
+) -> Table:
+    """A file as the columns that a model was trained on, in its order. Labels are optional."""
+    with reading(source):
+        found = _open(source, options)
+        if isinstance(found, Sheet):
+            return model_table(found, feature_names, n_features, label_name, options)
+        reader = read_npz_for_model if _is_npz(found) else read_libsvm_for_model
+        return reader(found, options, feature_names, n_features)
+
+
+def read_cells(source: str | Path, options: ReadOptions = DEFAULTS) -> "pd.DataFrame":
+    """Every column of a delimited file: numbers where it has no text, NaN where a cell is empty.
+
+    Columns without a heading are called "column 1", "column 2" and so on.
+    """
+    import pandas as pd
+
+    with reading(source):
+        path = _existing(source)
+        sheet = read_delimited(path, read_head(path, options.encoding), options)
+    columns = {}
+    for name, cells in zip(sheet.names, sheet.columns, strict=True):
+        numbers, text_rows = numbers_of(cells, sheet.decimal)
+        stripped = (cell.strip() if isinstance(cell, str) else cell for cell in cells)
+        columns[name] = list(stripped) if len(text_rows) else numbers
+    return pd.DataFrame(columns)
+
+
+def _open(source: str | Path, options: ReadOptions) -> Sheet | Path:
+    """The cells of a table, or the path of a file that holds a ready matrix."""
+    name = str(source).replace("-", "_")
+    if name in BUNDLED and not Path(source).is_file():
+        return read_bundled(name)
+    path = _existing(source)
+    if _is_npz(path):
+        return path
+    head = read_head(path, options.encoding)
+    if options.delimiter is None and is_libsvm(head):
+        return path
+    return read_delimited(path, head, options)
+
+
+def _existing(source: str | Path) -> Path:
+    path = Path(source)
+    if not path.exists():
+        raise InputError(f"there is no such file (the bundled data sets are {', '.join(BUNDLED)})")
+    if not path.is_file():
+        raise InputError("it is a folder" if path.is_dir() else "it is a stream; save it as a file")
+    return path
+
+
+def _is_npz(path: Path) -> bool:
+    return path.suffix.lower() == ".npz"
