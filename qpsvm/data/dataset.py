@@ -27,8 +27,21 @@ class Dataset(Examples):
     label_name: str | None = None
     notes: tuple[str, ...] = ()  # what was left out or filled in while reading a file
 
+    @property
+    def row_numbers(self) -> Indices:
+        return np.arange(self.n) if self.source_rows is None else self.source_rows
+
+    @property
+    def summary(self) -> str:
+        size = f"{self.n:,} × {self.d:,}{'' if self.standardizer is None else ', standardized'}"
+        return f"{size}, {self.classes.positive!r} (+1) against {self.classes.negative!r}"
+
+    def weighted_rows(self) -> Self:
+        """The data without its rows of no weight."""
+        return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
+
     def take(self, rows: Indices) -> Self:
-        source = rows if self.source_rows is None else self.source_rows[rows]
+        source = self.row_numbers[rows]
         return replace(
             self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], source_rows=source
         )
@@ -41,8 +54,7 @@ class Dataset(Examples):
         return replace(self, X=standardizer.apply(self.X), standardizer=standardizer)
 
     def __repr__(self) -> str:
-        negative, positive = self.classes.negative, self.classes.positive
-        return f"Dataset({self.n} × {self.d}, {positive!r} against {negative!r})"
+        return f"Dataset({self.summary})"
 
 
 def as_dataset(

@@ -1,0 +1,186 @@
+"""The one way that solvers and the checker touch the data.
+
+Dense, sparse, float32 and memory-mapped X all pass through here. A large X is never copied: what
+BLAS cannot read in place is converted a block at a time.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from formulations.base import Array, Indices, Matrix
+from qpsvm.data.matrix import is_sparse
+
+_BLOCK_CELLS = 1 << 16  # a block stays in the second-level cache
+_COPY_CELLS = 1 << 19  # up to here a converted copy is cheaper than converting on every pass
+_SAMPLE_ROWS = 64
+# A column this many spreads from zero costs a Gram matrix three digits, so it is centred.
+_FAR = 32.0
+
+
+class Rows:
+    """The rows xₜ − shift, as float64."""
+
+    def __init__(self, X: Matrix, shift: Array | None = None) -> None:
+        self.n, self.d = X.shape
+        self.sparse = not isinstance(X, np.ndarray)
+        if self.sparse:
+            X, shift = X if shift is None else _shift_sparse(X, shift), None
+        elif X.size <= _COPY_CELLS:
+            X, shift = np.ascontiguousarray(X if shift is None else X - shift, dtype=float), None
+        self.X, self.shift = X, shift
+        self.direct = self.sparse or (shift is None and X.dtype == float and X.flags.forc)
+
+    @property
+    def cells(self) -> int:
+        """How many numbers one pass reads."""
+        return int(self.X.size)
+
+    def scores(self, theta: Array) -> Array:
+        """X·θ."""
+        if self.direct:
+            return self.X @ theta
+        scores = np.empty(self.n)
+        for place, block in self._blocks():
+            scores[place] = block @ theta
+        return scores
+
+    def combine(self, weights: Array) -> Array:
+        """Xᵀ·u, for one vector u or for each column of a matrix."""
+        if self.sparse:
+            return self._transposed @ weights
+        if self.direct:
+            return (weights.T @ self.X).T
+        return sum((weights[place].T @ block).T for place, block in self._blocks())
+
+    def take(self, index: Indices) -> Self:
+        if self.sparse or not self.X.flags.c_contiguous:
+            return type(self)(self.X[index], self.shift)
+        return type(self)(self.X.take(index, axis=0), self.shift)
+
+    def joined(self, index: Indices, extra: Array) -> Self:
+        """The rows at `index`, followed by the dense rows `extra`."""
+        if self.sparse:
+            from scipy import sparse
+
+            return type(self)(sparse.vstack([self.X[index], sparse.csr_array(extra)], format="csr"))
+        joined = np.empty((len(index) + len(extra), self.d))
+        for place, block in self._blocks(index):
+            joined[place] = block
+        joined[len(index) :] = extra
+        return type(self)(joined)
+
+    def dense(self) -> Array:
+        """All the rows at once: for a few rows only."""
+        return self.X.toarray() if self.sparse else self._converted(self.X)
+
+    def without_empty_columns(self) -> Self:
+        """Sparse rows on just the columns they use, which keeps every inner product."""
+        if not self.sparse:
+            return self
+        used, indices = np.unique(self.X.indices, return_inverse=True)
+        shape = (self.n, max(len(used), 1))
+        return type(self)(type(self.X)((self.X.data, indices, self.X.indptr), shape=shape))
+
+    def moments(self, weights: Array, index: Indices | None = None) -> Array:
+        """Σ wₜ[xₜ, 1][xₜ, 1]ᵀ over the rows at `index`: of size d + 1."""
+        moments = np.zeros((self.d + 1, self.d + 1))
+        roots = np.sqrt(weights)
+        for place, block in self._blocks(index, at_least=4 * self.d):
+            scaled = np.empty((block.shape[0], self.d + 1))
+            scaled[:, :-1] = block.toarray() if self.sparse else block
+            scaled[:, -1] = 1.0
+            scaled *= roots[place, None]
+            moments += scaled.T @ scaled
+        return moments
+
+    @cached_property
+    def gram(self) -> Array:
+        """X·Xᵀ: of size n."""
+        if self.sparse:
+            return (self.X @ self._transposed).toarray()
+        if self.direct:
+            return self.X @ self.X.T
+        step = max(256, _COPY_CELLS // self.n)
+        columns = (slice(start, start + step) for start in range(0, self.d, step))
+        parts = (Rows(self.X[:, c], None if self.shift is None else self.shift[c]) for c in columns)
+        return sum(block @ block.T for block in map(Rows.dense, parts))
+
+    @cached_property
+    def typical_square(self) -> float:
+        """About the mean of ‖xₜ‖², from a sample where that is cheaper; never zero."""
+        if self.sparse:
+            values, count = self.X.data, self.n
+        else:
+            sample = self._converted(self.X[:: max(1, self.n // (4 * _SAMPLE_ROWS))])
+            values, count = sample.ravel(), len(sample)
+        return float(values @ values) / count or 1.0
+
+    def magnitudes(self, theta: Array, weights: Array) -> tuple[Array, Array]:
+        """|X|·|θ| and |X|ᵀ·|u|: the sizes that rounding in `scores` and `combine` goes with."""
+        of_scores, of_combination = np.empty(self.n), np.zeros(self.d)
+        theta, weights = np.abs(theta), np.abs(weights)
+        for place, block in [(slice(None), self.X)] if self.sparse else self._blocks():
+            sizes = abs(block)
+            of_scores[place] = sizes @ theta
+            of_combination += sizes.T @ weights[place]
+        return of_scores, of_combination
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self.X.T
+
+    def _converted(self, block: Matrix) -> Matrix:
+        return block.astype(float, copy=False) if self.shift is None else block - self.shift
+
+    def _blocks(
+        self, index: Indices | None = None, at_least: int = 1
+    ) -> Iterator[tuple[slice, Matrix]]:
+        count = self.n if index is None else len(index)
+        step = max(at_least, _BLOCK_CELLS // self.d)
+        for start in range(0, count, step):
+            place = slice(start, min(start + step, count))
+            if index is None:
+                yield place, self._converted(self.X[place])
+            elif self.sparse or not self.X.flags.c_contiguous:
+                yield place, self._converted(self.X[index[place]])
+            else:
+                yield place, self._converted(self.X.take(index[place], axis=0))
+
+
+def far_centre(X: Matrix) -> Array | None:
+    """A shift for the columns that lie far from zero for their spread; None if there are none.
+
+    With an offset any shift gives the same problem, so a sample's midrange does as well as the mean.
+    """
+    n, d = X.shape
+    step = max(1, n // _SAMPLE_ROWS)
+    if not is_sparse(X):
+        columns, sample = np.arange(d), X[::step].astype(float, copy=False)
+    else:
+        # Only a column that every row holds can be far from zero, and shifting it adds no entry.
+        shortest = int(np.diff(X.indptr).argmin())
+        columns = X.indices[X.indptr[shortest] : X.indptr[shortest + 1]]
+        for row in range(0, n, max(1, n // 4)):
+            held = X.indices[X.indptr[row] : X.indptr[row + 1]]
+            columns = np.intersect1d(columns, held, assume_unique=True)
+            if not len(columns):
+                return None
+        sample = X[::step][:, columns].toarray()
+    low, high = sample.min(axis=0), sample.max(axis=0)
+    spread = high - low
+    # A column that seems constant is measured against the others, so that mere ones stay put.
+    far = np.abs(low) > _FAR * np.where(spread > 0, spread, spread.max())
+    if not far.any():
+        return None
+    centre = np.zeros(d)
+    centre[columns[far]] = (low + spread / 2)[far]
+    return centre
+
+
+def _shift_sparse(X: Matrix, shift: Array) -> Matrix:
+    from scipy import sparse
+
+    return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(shift[None, :])

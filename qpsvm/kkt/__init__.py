@@ -1,0 +1,1 @@
+"""The checkers. They call no solver and never see a solver's status."""

@@ -1,0 +1,76 @@
+"""The common form on data, and a candidate answer to it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from formulations.base import Array, CommonForm, Examples, Indices
+from qpsvm.data.rows import Rows, far_centre
+
+EPSILON = float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """(θ, θ₀, α), with θ₀ taken about the problem's centre."""
+
+    theta: Array
+    theta0: float
+    alpha: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """min ½‖θ‖² + Σ cₜ·max(0, 1 − mₜ) on `rows`, which are the user's less `centre`."""
+
+    rows: Rows
+    y: Array
+    costs: Array
+    offset: bool
+    centre: Array | None = None
+
+    @classmethod
+    def pose(cls, data: Examples, form: CommonForm) -> Self:
+        centre = far_centre(data.X) if form.offset else None
+        return cls(Rows(data.X, centre), data.y, form.costs, form.offset, centre)
+
+    @property
+    def n(self) -> int:
+        return self.rows.n
+
+    @property
+    def d(self) -> int:
+        return self.rows.d
+
+    @cached_property
+    def hard(self) -> bool:
+        """Whether the costs are infinite. Those of rows with no weight are zero even so."""
+        return bool(self.costs.max() == np.inf)
+
+    def margins(self, theta: Array, theta0: float) -> Array:
+        margins = self.rows.scores(theta)
+        margins += theta0
+        margins *= self.y
+        return margins
+
+    def weighted_sum(self, alpha: Array) -> Array:
+        """v = Σαₜyₜxₜ."""
+        return self.rows.combine(alpha * self.y)
+
+    def objective(self, theta: Array, margins: Array) -> float:
+        """The primal objective; for the hard margin, whether or not the constraints hold."""
+        loss = 0.0 if self.hard else self.costs @ np.maximum(1 - margins, 0.0)
+        return float(theta @ theta / 2 + loss)
+
+    def take(self, index: Indices) -> Self:
+        return replace(self, rows=self.rows.take(index), y=self.y[index], costs=self.costs[index])
+
+    def origin(self) -> Answer:
+        """The answer that knows nothing: all zeros."""
+        return Answer(np.zeros(self.d), 0.0, np.zeros(self.n))
+
+    def shift_of_scores(self, theta: Array) -> float:
+        """θ·centre: add it to the user's θ₀ to get this problem's."""
+        return 0.0 if self.centre is None else float(theta @ self.centre)
