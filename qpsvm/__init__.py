@@ -1,1 +1,59 @@
-"""Support vector machines as quadratic programs."""
+"""Support vector machines as quadratic programs: solved exactly, and checked from the data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from qpsvm import _shadowing
+
+_shadowing.require_our_formulations()
+
+if TYPE_CHECKING:
+    from formulations.base import Formulation as Formulation
+    from formulations.errors import InputError as InputError
+    from formulations.hard_margin import HardMargin as HardMargin
+    from formulations.hard_margin import HardMarginDual as HardMarginDual
+    from formulations.hinge import C_from_lam as C_from_lam
+    from formulations.hinge import RegularizedHinge as RegularizedHinge
+    from formulations.hinge import lam_from_C as lam_from_C
+    from formulations.soft_margin import SoftMargin as SoftMargin
+    from formulations.soft_margin import SoftMarginDual as SoftMarginDual
+    from qpsvm.data.dataset import Dataset as Dataset
+    from qpsvm.data.dataset import as_dataset as as_dataset
+    from qpsvm.runner import declare as declare
+    from qpsvm.runner import solve as solve
+    from qpsvm.solution import Solution as Solution
+    from qpsvm.solution import Status as Status
+    from qpsvm.solvers.native.strategy import warm_up as warm_up
+    from qpsvm.studies.compare import Comparison as Comparison
+    from qpsvm.studies.compare import compare as compare
+    from qpsvm.studies.path import path as path
+
+__version__ = "0.1.0"
+
+# Each module loads when one of its names is first used, so that `import qpsvm` costs nothing.
+_EXPORTS = {
+    "formulations.base": ["Formulation"],
+    "formulations.errors": ["InputError"],
+    "formulations.hard_margin": ["HardMargin", "HardMarginDual"],
+    "formulations.hinge": ["C_from_lam", "RegularizedHinge", "lam_from_C"],
+    "formulations.soft_margin": ["SoftMargin", "SoftMarginDual"],
+    "qpsvm.data.dataset": ["Dataset", "as_dataset"],
+    "qpsvm.runner": ["declare", "solve"],
+    "qpsvm.solution": ["Solution", "Status"],
+    "qpsvm.solvers.native.strategy": ["warm_up"],
+    "qpsvm.studies.compare": ["Comparison", "compare"],
+    "qpsvm.studies.path": ["path"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'qpsvm' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

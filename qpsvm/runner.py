@@ -1,0 +1,136 @@
+"""The one runner: data → solver → θ, θ₀, α → polish → check → Solution."""
+
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from formulations.base import Array, Declaration, Formulation, Indices, StandardFormulation
+from formulations.errors import InputError
+from qpsvm.conclusion import conclude
+from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
+from qpsvm.kkt.problem import Answer, Problem
+from qpsvm.solution import Solution
+from qpsvm.solvers.declared import require_declarable, solve_declared
+from qpsvm.solvers.native.strategy import solve_natively
+from qpsvm.solvers.outcome import DEFAULT_TOL, Checked, Goal, Outcome
+from qpsvm.solvers.quirks import solver_name
+
+_SECOND_OPINION_CELLS = 100_000
+
+
+def solve(
+    formulation: Formulation,
+    X: Any,
+    y: Any = None,
+    *,
+    solver: str = "auto",
+    tol: float = DEFAULT_TOL,
+    time_limit: float | None = None,
+    polish: bool = True,
+    sample_weight: Any = None,
+    class_weight: ClassWeight = None,
+    positive: Any = None,
+    standardize: bool = False,
+    warm_start: Solution | None = None,
+) -> Solution:
+    """Solve `formulation` on the data, and check the answer from the data.
+
+    X is an array, a sparse matrix, a DataFrame or a `Dataset`. y holds any two labels; the greater
+    is +1 unless `positive` names a class. `solver` is "auto", "native" or one of cvxpy's, which is
+    never swapped for another. `warm_start` is a solution on the same rows, for the native solver.
+
+    Bad input raises `InputError`. A solve that ends badly returns, with its status.
+    """
+    began = perf_counter()
+    goal = Goal.starting_now(tol, time_limit)
+    require_formulation(formulation)
+    solver = solver_name(solver)
+    data = as_dataset(
+        X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
+    )
+    if standardize:
+        data = data.standardized()
+    if not isinstance(formulation, StandardFormulation):
+        raise InputError(f"{formulation!r} has no route to a solver")
+    solution = _solve_standard(formulation, data, solver, goal, polish, warm_start)
+    object.__setattr__(solution, "seconds", perf_counter() - began)
+    return solution
+
+
+def declare(formulation: Formulation, X: Any, y: Any = None, **labelling: Any) -> Declaration:
+    """The formulation's cvxpy `.problem` on this data, with its `.variables` and `.constraints`.
+
+    The keywords are those of `as_dataset`. Rows with no weight are left out.
+    """
+    require_formulation(formulation)
+    data = as_dataset(X, y, **labelling)
+    require_declarable(data)
+    return formulation.declare(data.weighted_rows())
+
+
+def require_formulation(formulation: object) -> None:
+    if not isinstance(formulation, Formulation):
+        given = getattr(formulation, "__name__", None)
+        hint = f"{given}(), with the brackets" if given else "one such as qpsvm.SoftMargin(C=1.0)"
+        raise InputError(f"expected a formulation, not {type(formulation).__name__}: pass {hint}")
+
+
+def _solve_standard(
+    formulation: StandardFormulation,
+    data: Dataset,
+    solver: str,
+    goal: Goal,
+    polishing: bool,
+    warm_start: Solution | None,
+) -> Solution:
+    form = formulation.common_form(data.weights)
+    whole = Problem.pose(data, form)
+    kept = None if form.costs.all() else np.flatnonzero(form.costs)
+    problem = whole if kept is None else whole.take(kept)
+
+    def declared(name: str) -> Outcome:
+        require_declarable(data)
+        weights = data.weights if kept is None else data.weights[kept]
+        return solve_declared(formulation, problem, weights, name, goal, polishing)
+
+    if solver in ("auto", "native"):
+        outcome = solve_natively(problem, goal, _start(warm_start, whole, kept))
+        unsure = not outcome.settled and not goal.expired
+        second_opinion = solver == "auto" and unsure and data.X.size <= _SECOND_OPINION_CELLS
+        solver = "native"
+        if second_opinion and (other := declared("clarabel")).settled:
+            outcome, solver = other, "clarabel"
+    else:
+        outcome = declared(solver)
+    if kept is not None:
+        outcome = _on_all_rows(outcome, whole, kept, goal)
+    return conclude(formulation, data, whole, form.unit, outcome, solver, goal)
+
+
+def _start(earlier: Solution | None, problem: Problem, kept: Indices | None) -> Answer | None:
+    if earlier is None or earlier.theta is None or earlier.theta0 is None or earlier.alpha is None:
+        return None
+    if (earlier.data.n, earlier.data.d) != (problem.n, problem.d):
+        raise InputError(f"warm_start is a solution on other data: {earlier.data.summary}")
+    theta0 = earlier.theta0 + problem.shift_of_scores(earlier.theta) if problem.offset else 0.0
+    return Answer(earlier.theta, theta0, earlier.alpha if kept is None else earlier.alpha[kept])
+
+
+def _on_all_rows(outcome: Outcome, whole: Problem, kept: Indices, goal: Goal) -> Outcome:
+    """Put the rows of no weight back, so that row numbers are the user's."""
+
+    def spread(values: Array) -> Array:
+        everywhere = np.zeros(whole.n)
+        everywhere[kept] = values
+        return everywhere
+
+    best, witness, raw = outcome.best, outcome.witness, outcome.raw
+    return replace(
+        outcome,
+        best=best
+        and Checked.of(whole, replace(best.answer, alpha=spread(best.answer.alpha)), goal),
+        witness=witness and replace(witness, weights=spread(witness.weights)),
+        raw=raw and replace(raw, source_rows=kept),
+    )

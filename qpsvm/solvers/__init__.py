@@ -1,0 +1,1 @@
+"""Ways to an answer. None of them decides whether it is optimal."""

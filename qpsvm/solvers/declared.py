@@ -1,0 +1,120 @@
+"""Solve a formulation's own cvxpy problem with a named solver."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from formulations.base import Array, Examples, Reading, StandardFormulation
+from formulations.errors import InputError
+from qpsvm.kkt.offset import best_offset
+from qpsvm.kkt.problem import Answer, Problem
+from qpsvm.kkt.recover import recover_alpha
+from qpsvm.kkt.witness import find_witness
+from qpsvm.limits import require_memory
+from qpsvm.solvers.conditioning import conditionings
+from qpsvm.solvers.outcome import Checked, Goal, Outcome
+from qpsvm.solvers.polish import polish
+from qpsvm.solvers.quirks import quirks_of, solver_options
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+MOST_ROWS = 500_000
+_BYTES_PER_NUMBER = 300  # cvxpy's copies of the matrix, and the solver's factors
+_USE_NATIVE = 'use solver="native", which needs no copy of the data'
+
+
+def require_declarable(data: Examples) -> None:
+    """Refuse data that cvxpy cannot hold, or would take hours over."""
+    what = f"a cvxpy problem on {data.n:,} × {data.d:,}"
+    if data.n > MOST_ROWS:
+        raise InputError(f"{what} is past the limit of {MOST_ROWS:,} rows: {_USE_NATIVE}")
+    numbers = data.X.size + 8 * data.n + 4 * data.d
+    require_memory(_BYTES_PER_NUMBER * numbers, what, _USE_NATIVE)
+
+
+def run_solver(problem: cp.Problem, solver: str, tol: float | None, goal: Goal) -> str:
+    """Solve from cold, leaving the values in the variables. Returns the status the solver claims."""
+    import cvxpy as cp
+
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")  # "may be inaccurate": the check will say
+        try:
+            data, chain, inverse = problem.get_problem_data(solver.upper(), solver_opts={})
+        except cp.SolverError:
+            raise InputError(f"{solver} cannot solve this kind of problem; try clarabel") from None
+        options = solver_options(solver, tol, goal.seconds_left)
+        try:
+            raw = chain.solve_via_data(problem, data, False, False, options)
+            if quirks_of(solver).interrupted(raw):
+                raise KeyboardInterrupt
+            problem.unpack_results(raw, chain, inverse)
+        except (cp.SolverError, ValueError):
+            return "solver_error"
+    return str(problem.status)
+
+
+def solve_declared(
+    formulation: StandardFormulation,
+    problem: Problem,
+    weights: Array,
+    solver: str,
+    goal: Goal,
+    polishing: bool,
+) -> Outcome:
+    """Try each conditioning with the same solver until one checks; without the polish, only one."""
+    outcome, witness = None, None
+    for conditioning in conditionings(problem):
+        scaled = formulation.for_rows_divided_by(conditioning.scale)
+        declaration = scaled.declare(conditioning.apply(problem, weights))
+        claim = run_solver(declaration.problem, solver, goal.tol / 10, goal)
+        reading = conditioning.undo(declaration.read(), problem)
+        attempt = _judge(problem, reading, goal, polishing)
+        attempt = replace(attempt, claim=claim, out_of_iterations=claim == "user_limit")
+        if (
+            outcome is None
+            or outcome.best is None
+            or outcome.best.or_better(attempt.best) is attempt.best
+        ):
+            outcome = attempt
+        if problem.hard and not outcome.settled and witness is None and not goal.expired:
+            suspicion = np.ones(problem.n) if reading.alpha is None else reading.alpha
+            witness = find_witness(problem, np.nan_to_num(suspicion))
+        if not outcome.settled:
+            outcome = replace(outcome, witness=witness)
+        if outcome.settled or goal.expired or not polishing:
+            break
+    assert outcome is not None
+    return outcome
+
+
+def complete_answer(problem: Problem, reading: Reading, tol: float) -> Answer | None:
+    """A whole answer from what a solver left; None if that is no θ, or not finite."""
+    theta, theta0, alpha = reading.theta, reading.theta0, reading.alpha
+    if theta is None or not _moderate(theta):
+        return None
+    if theta0 is None or not math.isfinite(theta0):
+        theta0 = best_offset(problem, theta)
+    if alpha is None or not _moderate(alpha):
+        alpha = recover_alpha(problem, theta, theta0, tol)
+    return Answer(theta, theta0, alpha)
+
+
+def _judge(problem: Problem, reading: Reading, goal: Goal, polishing: bool) -> Outcome:
+    answer = complete_answer(problem, reading, goal.tol)
+    if answer is None:
+        return Outcome(None)
+    raw = Checked.of(problem, answer, goal)
+    polished = polish(problem, answer, goal, margins=raw.report.margins) if polishing else None
+    # A verified polish has exact zeros, which is worth more than a smaller gap at rounding level.
+    best = polished if polished is not None and polished.ok else raw.or_better(polished)
+    return Outcome(best, raw=raw.report)
+
+
+def _moderate(values: Array) -> bool:
+    return bool(np.abs(values).max() < 1e140)

@@ -1,0 +1,1 @@
+"""The native solver: a file per algorithm, and `strategy` to choose among them."""

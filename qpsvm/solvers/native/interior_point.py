@@ -1,0 +1,132 @@
+"""Mehrotra's predictor-corrector method, with one Cholesky of size min(n, d + 1) a step.
+
+It takes 10 to 30 steps whatever the scaling or C. The conditions it follows to μ = 0 are
+
+    θ = Σαyx,   Σαy = 0,   m + ξ − s = 1,   α·s = μ,   (c − α)·ξ = μ,
+
+where s is the margin's surplus. The hard margin has no ξ and no last condition.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from formulations.base import Array
+from qpsvm.kkt.check import allowed_gap
+from qpsvm.kkt.problem import Answer, Problem
+from qpsvm.kkt.witness import find_witness
+from qpsvm.solvers.outcome import Checked, Goal, Outcome
+from qpsvm.solvers.polish import ROUNDS, polish
+from qpsvm.solvers.system import ColumnSystem, RowSystem, linear_system
+
+_MOST_STEPS = 200
+_FIRST_POLISH = 1e-5  # the relative gap at which the sides are usually plain
+_QUICK_ROUNDS = 4
+_LAST_GAP = 1e-17
+_SIGNS = np.array([[1.0], [-1.0]])
+
+
+def interior_point(problem: Problem, goal: Goal) -> Outcome:
+    """Follow the central path until a polish succeeds, or α runs off toward a witness."""
+    best, witness, answer = None, None, problem.origin()
+    polish_at, suspect_at = _FIRST_POLISH, 1e5
+    with np.errstate(all="ignore"):  # the path ends itself when a step is not finite
+        for answer, margins, gap in _central_path(problem):
+            if goal.expired:
+                break
+            squared_norm = float(answer.theta @ answer.theta)
+            if problem.hard and margins.min() <= 0:
+                # At an optimum Σα = ‖θ‖²; without one, α grows and θ does not.
+                if answer.alpha.sum() > suspect_at * max(
+                    squared_norm, 1 / problem.rows.typical_square
+                ):
+                    suspect_at = math.inf
+                    witness = find_witness(problem, answer.alpha)
+                    if witness is not None and witness.proves:
+                        return Outcome(None, witness)
+                continue
+            objective = problem.objective(answer.theta, margins)
+            if gap <= polish_at * objective:
+                polish_at = gap / objective / 10
+                polished = polish(problem, answer, goal, _QUICK_ROUNDS, margins)
+                if polished is not None and polished.ok:
+                    return Outcome(polished)
+                best = Checked.of(problem, answer, goal).or_better(polished).or_better(best)
+                if gap <= _LAST_GAP * allowed_gap(1.0, objective, squared_norm + 1e-9 * objective):
+                    break
+        best = Checked.of(problem, answer, goal).or_better(best)
+        polished = polish(problem, best.answer, goal, ROUNDS)
+    best = polished if polished is not None and polished.ok else best.or_better(polished)
+    if problem.hard and not best.ok and witness is None and not goal.expired:
+        witness = find_witness(problem, answer.alpha)
+    return Outcome(best, None if best.ok else witness)
+
+
+def _central_path(problem: Problem) -> Iterator[tuple[Answer, Array, float]]:
+    """Yield each iterate, its margins and its complementarity gap."""
+    n, y, rows = problem.n, problem.y, problem.rows
+    theta, theta0 = np.zeros(problem.d), 0.0
+    # point[0] holds α and c − α; point[1] their partners s and ξ.
+    if problem.hard:
+        point = np.ones((2, 1, n))
+        point[0] /= rows.typical_square
+    else:
+        point = np.ones((2, 2, n))
+        point[0] = problem.costs / 2
+        point[1, 1] = 2.0
+    signs = _SIGNS[: point.shape[1]]
+    # Rows that stand for many get their share of the gap, as the many would.
+    share = np.ones(n) if problem.hard else problem.costs / problem.costs.sum() / 2
+    share /= n if problem.hard else 1
+    margins = np.zeros(n)
+    gap = float(np.vdot(point[0], point[1]))
+    for _ in range(_MOST_STEPS):
+        dual, primal = point
+        signed = dual[0] * y
+        ratios = primal / dual
+        try:
+            system = linear_system(rows, 1 / ratios.sum(axis=0), problem.offset)
+        except np.linalg.LinAlgError:
+            return
+        unmet = rows.combine(signed) - theta, -float(signed.sum())
+        wanted = 1 - margins
+
+        *_, predicted = _direction(system, unmet, wanted, y, signs, ratios, -primal)
+        reached = point + min(1.0, _longest_step(point, predicted)) * predicted
+        centring = (float(np.vdot(reached[0], reached[1])) / gap) ** 3
+        aim = (centring * gap * share - predicted[0] * predicted[1]) / dual
+        wanted += aim[0] if problem.hard else aim[0] - aim[1]
+        step, step0, change = _direction(system, unmet, wanted, y, signs, ratios, aim - primal)
+
+        length = min(1.0, 0.995 * _longest_step(point, change))
+        point = point + length * change
+        theta, theta0 = theta + length * step, theta0 + length * step0
+        margins = problem.margins(theta, theta0)
+        gap = float(np.vdot(point[0], point[1]))
+        if not 0 < gap < 1e290 or not math.isfinite(margins[0]) or length < 1e-12:
+            return
+        yield Answer(theta, theta0, point[0, 0]), margins, gap
+
+
+def _direction(
+    system: ColumnSystem | RowSystem,
+    unmet: tuple[Array, float],
+    wanted: Array,
+    y: Array,
+    signs: Array,
+    ratios: Array,
+    drift: Array,
+) -> tuple[Array, float, Array]:
+    """Δθ, Δθ₀ and the change of the whole point; `drift` is that of s and ξ if α stood still."""
+    step, step0, signed_change = system.solve(*unmet, wanted * y)
+    signed_change *= y
+    change = np.empty((2, *ratios.shape))
+    np.multiply(signs, signed_change, out=change[0])
+    np.subtract(drift, ratios * change[0], out=change[1])
+    return step, step0, change
+
+
+def _longest_step(point: Array, change: Array) -> float:
+    """How far the point can move and stay positive."""
+    return -1 / min(float((change / point).min()), -1e-300)

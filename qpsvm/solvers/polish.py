@@ -1,0 +1,151 @@
+"""From a nearly optimal answer to the exact one.
+
+Guess each row's side (α = 0, on the margin, α = c), solve the linear system that the guess implies,
+and move the rows that contradict it. The rounds are few, so a poor answer stays poor.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from formulations.base import Array, Indices
+from qpsvm.kkt.check import ROUNDING, check_answer
+from qpsvm.kkt.offset import best_offset
+from qpsvm.kkt.problem import EPSILON, Answer, Problem
+from qpsvm.kkt.report import largest
+from qpsvm.solvers.outcome import Checked, Goal
+from qpsvm.solvers.system import linear_system
+
+ROUNDS = 40
+_LARGEST_SYSTEM = 4000
+_REFINEMENTS = 12
+# A margin row is held by a spring this many times stiffer than α's own scale. Refinement removes
+# the give, and the give is what lets dependent rows share a load.
+_STIFFNESS = 1e9
+_SOUND_PIVOT = 1e-13
+
+
+def polish(
+    problem: Problem,
+    answer: Answer,
+    goal: Goal,
+    rounds: int = ROUNDS,
+    margins: Array | None = None,
+) -> Checked | None:
+    """The answer that the final guess implies; None if the guess never settles."""
+    if margins is None:
+        margins = problem.margins(answer.theta, answer.theta0)
+    alpha, free = guess_sides(problem, answer.alpha, margins)
+    theta, theta0, costs = answer.theta, answer.theta0, problem.costs
+    best = None
+    for _ in range(rounds):
+        index = np.flatnonzero(free)
+        if min(len(index), problem.d) > _LARGEST_SYSTEM or goal.expired:
+            break
+        if len(index):
+            moved, held = _hold_on_margin(problem, index, Answer(theta, theta0, alpha))
+            leaving = _leave_bounds(problem, index, alpha, moved.alpha, held)
+            free[leaving] = False
+            theta, theta0 = moved.theta, moved.theta0
+            if len(leaving):
+                continue
+        else:
+            theta = problem.weighted_sum(alpha)
+            theta0 = best_offset(problem, theta)
+        margins = problem.margins(theta, theta0)
+        wrong = contradiction(margins, alpha, costs)
+        wrong[index] = 0.0
+        noise = 64 * EPSILON * (abs(theta0) + float(np.abs(margins).max()))
+        entering = np.flatnonzero(wrong > noise)
+        if not len(index) and problem.offset and abs(alpha @ problem.y) > ROUNDING * alpha.sum():
+            entering = np.union1d(entering, largest(-np.abs(margins - 1), 2))
+        if not len(entering) or wrong.max() <= goal.tol:
+            best = _checked(problem, Answer(theta, theta0, alpha.copy()), margins, goal).or_better(
+                best
+            )
+            if not len(entering) or (best.ok and wrong.max() <= 1e4 * noise):
+                break
+        free[entering[largest(wrong[entering], 2 + len(index) // 4)]] = True
+    return best
+
+
+def guess_sides(problem: Problem, alpha: Array, margins: Array) -> tuple[Array, NDArray[np.bool_]]:
+    """α with the rows that seem to be at a bound put exactly there, and a mask of the others.
+
+    Of α's distance from a bound and the margin's from 1, one is zero: the smaller, each in its own
+    units, is taken to be that one.
+    """
+    costs = problem.costs
+    alpha = np.minimum(np.maximum(alpha, 0.0), costs)
+    scores = margins * problem.y
+    spread = min(1.0, max(float(scores.max() - scores.min()), 1e-6))
+    unit = float(alpha.max()) if problem.hard else np.minimum(costs, alpha.max())
+    pushed = alpha + (1 - margins) * (unit / spread)
+    free = (pushed > 0) & (pushed < costs)
+    return np.where(free, alpha, np.where(pushed > 0, costs, 0.0)), free
+
+
+def contradiction(margins: Array, alpha: Array, costs: Array) -> Array:
+    """How far each margin is on the side of 1 that its α forbids."""
+    excess = margins - 1
+    return np.abs(excess) * np.where(excess > 0, alpha > 0, alpha < costs)
+
+
+def _hold_on_margin(problem: Problem, index: Indices, start: Answer) -> tuple[Answer, bool]:
+    """Solve for the rows at `index` having margin 1, the other α fixed. Returns only their α.
+
+    Also says whether they all can: if not, α moves far along a direction that improves the dual.
+    """
+    rows, y = problem.rows.take(index), problem.y[index]
+    scale = max(float(start.alpha.max()), 1 / rows.typical_square)
+    stiffness = _STIFFNESS * scale
+    system = linear_system(rows, np.full(len(index), stiffness), problem.offset)
+    while system.factor.cancellation < _SOUND_PIVOT and stiffness > scale:
+        stiffness /= 1e3
+        system = linear_system(rows, np.full(len(index), stiffness), problem.offset)
+
+    theta, theta0, signed = start.theta, start.theta0, start.alpha * problem.y
+    unmet, imbalance = problem.rows.combine(signed) - theta, float(signed.sum())
+    signed, previous = signed[index], math.inf
+    for _ in range(_REFINEMENTS):
+        step, step0, change = system.solve(unmet, -imbalance, (y - theta0) - rows.scores(theta))
+        theta, theta0, signed = theta + step, theta0 + step0, signed + change
+        size = float(np.abs(change).max())
+        if size > previous / 2 or size <= 1e-13 * np.abs(signed).max():
+            break
+        unmet, imbalance = unmet + rows.combine(change) - step, imbalance + float(change.sum())
+        previous = size
+    held = size <= 1e-3 * max(float(start.alpha.max()), EPSILON * stiffness)
+    return Answer(theta, theta0, signed * y), held
+
+
+def _leave_bounds(
+    problem: Problem, index: Indices, alpha: Array, target: Array, held: bool
+) -> Indices:
+    """Move the free α, in place, toward `target`; returns the rows that a bound stopped."""
+    costs, start = problem.costs[index], alpha[index]
+    noise = 1e3 * EPSILON * np.minimum(costs, np.abs(target).max())
+    stopped = np.flatnonzero((target <= noise) | (target >= costs - noise))
+    bound = np.where(target[stopped] <= noise[stopped], 0.0, costs[stopped])
+    if len(stopped) and not held:
+        # Too many rows are free, and the far target only gives a direction: go to the first bounds.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            reach = np.nan_to_num((bound - start[stopped]) / (target - start)[stopped]).clip(0, 1)
+        first = largest(-reach, max(1, (len(index) - problem.d) // 2))
+        stopped, bound = stopped[first], bound[first]
+        target = np.clip(start + reach[first].max() * (target - start), 0.0, costs)
+    target[stopped] = bound
+    alpha[index] = target
+    return index[stopped]
+
+
+def _checked(problem: Problem, answer: Answer, margins: Array, goal: Goal) -> Checked:
+    """Check the answer; where θ is mere rounding, prefer an exact zero if that passes."""
+    scores = margins * problem.y
+    if answer.theta.any() and np.abs(scores - answer.theta0).max() < 1e-9:
+        theta = np.zeros(problem.d)
+        zero = Checked.of(problem, Answer(theta, best_offset(problem, theta), answer.alpha), goal)
+        if zero.ok:
+            return zero
+    return Checked(answer, check_answer(problem, answer, goal.tol, margins))

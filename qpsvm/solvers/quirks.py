@@ -1,0 +1,104 @@
+"""What differs from one cvxpy solver to the next, in one table."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from formulations.errors import InputError
+
+_FINEST_TOLERANCE = 1e-12
+_SHORTEST_TIME = 1e-3
+
+
+@dataclass(frozen=True)
+class Quirks:
+    """A solver's names for its options, and how it shows that it swallowed a Ctrl-C."""
+
+    tolerances: tuple[str, ...] = ()
+    finest: float = _FINEST_TOLERANCE
+    time: str | None = None
+    iterations: str | None = None
+    patience: int = 0  # iterations enough for a hard problem, and an end to a hopeless one
+    interrupted: Callable[[Any], bool] = lambda raw: False
+
+
+QUIRKS = {
+    "OSQP": Quirks(
+        ("eps_abs", "eps_rel"),
+        time="time_limit",
+        iterations="max_iter",
+        patience=20_000,
+        interrupted=lambda raw: raw.info.status == "interrupted",
+    ),
+    "CLARABEL": Quirks(
+        ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
+        time="time_limit",
+        iterations="max_iter",
+        patience=300,
+    ),
+    "SCS": Quirks(
+        ("eps_abs", "eps_rel"),
+        time="time_limit_secs",
+        iterations="max_iters",
+        patience=20_000,
+        interrupted=lambda raw: raw["info"]["status"] == "interrupted",
+    ),
+    "HIGHS": Quirks(
+        ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),
+        finest=1e-10,
+        time="time_limit",
+        iterations="qp_iteration_limit",
+        patience=50_000,
+    ),
+    "PIQP": Quirks(
+        ("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel"),
+        iterations="max_iter",
+        patience=300,
+    ),
+    "SCIP": Quirks(("numerics/feastol",), finest=1e-9, time="limits/time"),
+    "ECOS": Quirks(("abstol", "reltol", "feastol"), iterations="max_iters", patience=300),
+    "CVXOPT": Quirks(("abstol", "reltol", "feastol"), iterations="max_iters", patience=300),
+    "PROXQP": Quirks(("eps_abs",), iterations="max_iter", patience=20_000),
+    "GUROBI": Quirks(("BarConvTol",), time="TimeLimit"),
+}
+_EXTRAS = {"SCS": "solvers", "HIGHS": "solvers", "PIQP": "solvers", "SCIP": "scip"}
+
+
+def quirks_of(solver: str) -> Quirks:
+    """A solver that is not in the table runs at its own defaults."""
+    return QUIRKS.get(solver.upper(), Quirks())
+
+
+def solver_options(solver: str, tol: float | None, seconds: float = math.inf) -> dict[str, Any]:
+    """The keywords that ask `solver` for this accuracy (None: its default) within this time."""
+    quirks = quirks_of(solver)
+    options: dict[str, Any] = {}
+    if tol is not None:
+        options |= dict.fromkeys(quirks.tolerances, max(tol, quirks.finest))
+        if quirks.iterations:
+            options[quirks.iterations] = quirks.patience
+    if quirks.time and math.isfinite(seconds):
+        options[quirks.time] = max(seconds, _SHORTEST_TIME)
+    return options
+
+
+@cache
+def installed_solvers() -> tuple[str, ...]:
+    import cvxpy as cp
+
+    return tuple(sorted(name.lower() for name in cp.installed_solvers()))
+
+
+def solver_name(given: object) -> str:
+    """The name in lower case: "auto", "native", or a solver that cvxpy has installed."""
+    name = str(given).lower()
+    if name in ("auto", "native") or name in installed_solvers():
+        return name
+    if extra := _EXTRAS.get(name.upper()):
+        raise InputError(
+            f"the solver {name} is not installed: run pip install '.[{extra}]' in qpsvm's folder"
+        )
+    known = ", ".join(("auto", "native", *installed_solvers()))
+    raise InputError(f"unknown solver {given!r}; the installed ones are {known}")

@@ -1,0 +1,125 @@
+"""The linear system behind every exact step: the interior point's, Newton's and the polish's.
+
+With u = yα and a stiffness σₜ > 0 for each row, it is
+
+    Δθ − XᵀΔu = a,    ΣΔu = b,    XΔθ + Δθ₀ + Δu/σ = r.
+
+Eliminating Δu leaves a matrix of size d + 1, and eliminating Δθ one of size n. Either takes one
+Cholesky factorization.
+"""
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs
+
+from formulations.base import Array
+from qpsvm.data.rows import Rows
+from qpsvm.kkt.problem import EPSILON
+
+# Up to here the column form is used even on few rows: it is blind to the columns' units.
+_FEW_COLUMNS = 48
+_THREADED_SIZE = 128
+
+
+class Cholesky:
+    """A factor of a positive definite matrix, its diagonal raised if rounding made it singular."""
+
+    def __init__(self, matrix: Array) -> None:
+        self._diagonal = matrix.diagonal().copy()
+        factor, ridge = _factor(matrix), 4 * EPSILON
+        while factor is None:
+            if ridge > 1:
+                raise np.linalg.LinAlgError("the matrix is not finite")
+            ridge *= 16
+            np.fill_diagonal(matrix, self._diagonal * (1 + ridge))
+            factor = _factor(matrix)
+        self._upper = factor
+
+    @property
+    def cancellation(self) -> float:
+        """The least share of a diagonal entry left in its pivot. Near ε, the pivot is noise."""
+        return float((self._upper.diagonal() ** 2 / self._diagonal).min())
+
+    def solve(self, right: Array) -> Array:
+        return dpotrs(self._upper, right)[0]
+
+
+class ColumnSystem:
+    """The form of size d + 1."""
+
+    def __init__(self, rows: Rows, stiffness: Array, offset: bool) -> None:
+        self._rows, self._stiffness, self._offset = rows, stiffness, offset
+        self.factor = factor_moments(rows.moments(stiffness), offset)
+
+    def solve(self, a: Array, b: float, r: Array) -> tuple[Array, float, Array]:
+        """Δθ, Δθ₀ and Δu."""
+        pull = self._stiffness * r
+        theta, theta0 = solve_moments(
+            self.factor, a + self._rows.combine(pull), pull.sum() - b if self._offset else None
+        )
+        change = self._rows.scores(theta)
+        change += theta0
+        change *= self._stiffness
+        pull -= change
+        return theta, theta0, pull
+
+
+class RowSystem:
+    """The form of size n."""
+
+    def __init__(self, rows: Rows, stiffness: Array, offset: bool) -> None:
+        self._rows, self._offset = rows, offset
+        # ΣΔu is known, so adding a constant to the Gram matrix changes nothing, and it keeps the
+        # matrix regular when the rows are independent only with their offset.
+        self._constant = rows.typical_square if offset else 0.0
+        matrix = rows.gram + self._constant
+        matrix.ravel()[:: rows.n + 1] += 1 / stiffness
+        self.factor = Cholesky(matrix)
+        if offset:
+            self._response = self.factor.solve(np.ones(rows.n))
+
+    def solve(self, a: Array, b: float, r: Array) -> tuple[Array, float, Array]:
+        """Δθ, Δθ₀ and Δu."""
+        change = self.factor.solve(r - self._rows.scores(a) + self._constant * b)
+        theta0 = 0.0
+        if self._offset:
+            theta0 = float((change.sum() - b) / self._response.sum())
+            change -= theta0 * self._response
+        return a + self._rows.combine(change), theta0, change
+
+
+def linear_system(rows: Rows, stiffness: Array, offset: bool) -> ColumnSystem | RowSystem:
+    """Factor the smaller form."""
+    form = ColumnSystem if rows.d <= max(rows.n, _FEW_COLUMNS) else RowSystem
+    return form(rows, stiffness, offset)
+
+
+def factor_moments(moments: Array, offset: bool) -> Cholesky:
+    """Factor `Rows.moments` plus the curvature of ½‖θ‖²."""
+    size = len(moments)
+    moments.ravel()[: -1 : size + 1] += 1.0
+    return Cholesky(moments if offset else moments[:-1, :-1])
+
+
+def solve_moments(factor: Cholesky, right: Array, right0: float | None) -> tuple[Array, float]:
+    """Δθ and Δθ₀ from a factor of `factor_moments`; `right0` is None without an offset."""
+    if right0 is None:
+        return factor.solve(right), 0.0
+    step = factor.solve(np.concatenate((right, (right0,))))
+    return step[:-1], float(step[-1])
+
+
+def factoring_flops(n: float, d: float, cells: float) -> float:
+    """About what it costs to form and factor the system of n rows that hold `cells` numbers."""
+    size = min(n, d + 1)
+    return cells * size + size**3 / 3
+
+
+def _factor(matrix: Array) -> Array | None:
+    if len(matrix) < _THREADED_SIZE:
+        factor, failed = dpotrf(matrix.T, clean=False)
+        return None if failed else factor
+    # NumPy and SciPy each have a pool of BLAS threads, and waking both makes them fight.
+    try:
+        return np.linalg.cholesky(matrix.T).T
+    except np.linalg.LinAlgError:
+        return None

@@ -1,0 +1,1 @@
+"""What builds on `solve`: several solves, read together."""

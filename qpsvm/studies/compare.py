@@ -1,0 +1,155 @@
+"""Formulations × solvers, side by side."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from textwrap import fill
+from typing import TYPE_CHECKING, Any
+
+from formulations.base import Formulation
+from formulations.errors import InputError
+from formulations.hard_margin import HardMargin, HardMarginDual
+from formulations.hinge import RegularizedHinge, lam_from_C
+from formulations.soft_margin import SoftMargin, SoftMarginDual
+from qpsvm import text
+from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
+from qpsvm.runner import require_formulation, solve
+from qpsvm.solution import Solution
+from qpsvm.solvers.outcome import DEFAULT_TOL
+from qpsvm.solvers.quirks import solver_name
+from qpsvm.studies.groups import Group, Posing, explain, group_solutions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEFAULT_SOLVERS = ("osqp", "clarabel")
+_PROSE_WIDTH = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(text.Printed):
+    """Every formulation on every solver, grouped by the problem that they pose."""
+
+    solutions: tuple[Solution, ...]
+    groups: tuple[Group, ...]
+
+    @property
+    def agree(self) -> bool:
+        """Whether, within each group, all are verified and match, or all prove no separator."""
+        return all(group.agree for group in self.groups)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(self._rows())
+
+    @property
+    def notes(self) -> list[str]:
+        """A line on each group, then one on how each differs from the first."""
+        findings = [f"{each.name} ({each.posing}): {each.finding}." for each in self.groups]
+        return findings + [explain(self.groups[0], other) for other in self.groups[1:]]
+
+    def to_dict(self) -> dict[str, Any]:
+        groups = [
+            {"name": each.name, "problem": str(each.posing), "agree": each.agree}
+            for each in self.groups
+        ]
+        return {"agree": self.agree, "table": self._rows(), "groups": groups, "notes": self.notes}
+
+    def __str__(self) -> str:
+        header = "·form·solver·status·objective·common·θ·θ₀·margin·SVs·raw gap·gap·ms·from best"
+        lines = [
+            (
+                *(row[name] for name in ("group", "name", "solver", "status")),
+                *(row[name] for name in ("objective", "common_objective")),
+                text.vector(row["theta"], 2, 3),
+                *(text.cell(row[name], 4) for name in ("theta0", "margin")),
+                row["support_vectors"],
+                *(text.small(row[name]) for name in ("raw_gap", "gap")),
+                round(1e3 * row["seconds"]),
+                text.small(row["distance"]),
+            )
+            for row in self._rows()
+        ]
+        notes = (fill(note, _PROSE_WIDTH, subsequent_indent="  ") for note in self.notes)
+        table = text.table([header.split("·"), *lines])
+        return "\n\n".join((self.solutions[0].data.summary, table, "\n".join(notes)))
+
+    def _rows(self) -> list[dict[str, Any]]:
+        group_of = {solution: group for group in self.groups for solution in group.solutions}
+        return [_row(solution, group_of[solution]) for solution in self.solutions]
+
+
+def the_five(C: float, total_weight: float) -> list[Formulation]:
+    """The five standard formulations, with λ matched to C. No λ matches C = ∞."""
+    margins = [HardMargin(), HardMarginDual(), SoftMargin(C), SoftMarginDual(C)]
+    return [*margins, *([] if math.isinf(C) else [RegularizedHinge(lam_from_C(C, total_weight))])]
+
+
+def compare(
+    formulations: Sequence[Formulation] | Any = None,
+    X: Any = None,
+    y: Any = None,
+    *,
+    solvers: Sequence[str] = DEFAULT_SOLVERS,
+    C: float = 1.0,
+    tol: float = DEFAULT_TOL,
+    time_limit: float | None = None,
+    polish: bool = True,
+    sample_weight: Any = None,
+    class_weight: ClassWeight = None,
+    positive: Any = None,
+    progress: Callable[[str], None] | None = None,
+) -> Comparison:
+    """Solve each formulation's own problem with each solver, and say which agree.
+
+    `compare(X, y)` takes all five, at this `C` and the matching λ. `time_limit` is for each solve.
+    """
+    if isinstance(formulations, Formulation):
+        formulations = [formulations]
+    elif y is None and formulations is not None and not isinstance(X, Dataset):
+        formulations, X, y = None, formulations, X
+    data = as_dataset(
+        X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
+    )
+    chosen = the_five(C, data.weights.sum()) if formulations is None else list(formulations)
+    names = [solver_name(each) for each in ([solvers] if isinstance(solvers, str) else solvers)]
+    if not chosen or not names:
+        raise InputError("compare needs at least one formulation and one solver")
+    for formulation in chosen:
+        require_formulation(formulation)
+
+    cells = [(formulation, name) for formulation in chosen for name in names]
+    solutions = []
+    for number, (formulation, name) in enumerate(cells, 1):
+        if progress is not None:
+            progress(f"{formulation.name} on {name} ({number} of {len(cells)})")
+        solutions.append(
+            solve(formulation, data, solver=name, tol=tol, time_limit=time_limit, polish=polish)
+        )
+    return Comparison(tuple(solutions), group_solutions(solutions, tol))
+
+
+def _row(solution: Solution, group: Group) -> dict[str, Any]:
+    posing, objective = Posing.of(solution.formulation, solution.data), solution.objective
+    return {
+        "group": group.name,
+        "formulation": repr(solution.formulation),
+        "name": solution.formulation.name,
+        "solver": solution.solver,
+        "status": solution.status,
+        "objective": objective,
+        "common_objective": None if objective is None or posing.other else objective / posing.unit,
+        "theta": solution.theta,
+        "theta0": solution.theta0,
+        "margin": solution.margin,
+        "support_vectors": None if solution.support is None else len(solution.support),
+        "raw_gap": solution.raw_kkt.gap if solution.raw_kkt else None,
+        "gap": solution.kkt.gap if solution.kkt else None,
+        "seconds": solution.seconds,
+        "distance": group.distance(solution),
+    }

@@ -1,0 +1,106 @@
+"""One formulation over many values of C, each solve starting from its neighbour's answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, overload
+
+from formulations.base import Formulation
+from formulations.errors import InputError
+from formulations.hinge import RegularizedHinge, lam_from_C
+from formulations.soft_margin import SoftMargin
+from qpsvm import text
+from qpsvm.data.dataset import ClassWeight, as_dataset
+from qpsvm.runner import solve
+from qpsvm.solution import Solution
+from qpsvm.solvers.outcome import DEFAULT_TOL
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(text.Printed, Sequence[Solution]):
+    """A solution for each of `Cs`, in the order that they were given."""
+
+    Cs: tuple[float, ...]
+    solutions: tuple[Solution, ...]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(self._rows())
+
+    @overload
+    def __getitem__(self, index: int) -> Solution: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Solution]: ...
+    def __getitem__(self, index: int | slice) -> Solution | Sequence[Solution]:
+        return self.solutions[index]
+
+    def __len__(self) -> int:
+        return len(self.solutions)
+
+    def __str__(self) -> str:
+        rows = self._rows()
+        return text.table([list(rows[0]), *(list(row.values()) for row in rows)])
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "C": C,
+                "status": each.status,
+                "objective": each.objective,
+                "margin": each.margin,
+                "support_vectors": None if each.support is None else len(each.support),
+                "zero_one_risk": each.zero_one_risk,
+            }
+            for C, each in zip(self.Cs, self.solutions, strict=True)
+        ]
+
+
+def with_C(formulation: Formulation, C: float, total_weight: float) -> Formulation:
+    """The formulation at another C; for the hinge form, at the λ that matches it."""
+    if isinstance(formulation, RegularizedHinge):
+        return replace(formulation, lam=lam_from_C(C, total_weight))
+    if not hasattr(formulation, "C"):
+        raise InputError(f"{formulation!r} has no C to vary: use a soft margin")
+    changes: dict[str, Any] = {"C": C}
+    return replace(formulation, **changes)
+
+
+def path(
+    formulation: Formulation | Any,
+    X: Any = None,
+    y: Any = None,
+    Cs: Iterable[float] | None = None,
+    *,
+    solver: str = "auto",
+    tol: float = DEFAULT_TOL,
+    time_limit: float | None = None,
+    sample_weight: Any = None,
+    class_weight: ClassWeight = None,
+    positive: Any = None,
+) -> Path:
+    """Solve at each of `Cs`, smallest first, with warm starts. `time_limit` is for each solve.
+
+    `path(X, y, Cs)` takes the soft margin.
+    """
+    if not isinstance(formulation, Formulation):
+        formulation, X, y, Cs = SoftMargin(), formulation, X, y if Cs is None else Cs
+    values = tuple(() if Cs is None else Cs)
+    if not values:
+        raise InputError("path needs Cs, a list of at least one value of C")
+    data = as_dataset(
+        X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
+    )
+    formulations = {C: with_C(formulation, C, data.weights.sum()) for C in values}
+    solved, last = {}, None
+    for C in sorted(formulations):
+        solved[C] = last = solve(
+            formulations[C], data, solver=solver, tol=tol, time_limit=time_limit, warm_start=last
+        )
+    return Path(tuple(map(float, values)), tuple(solved[C] for C in values))

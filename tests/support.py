@@ -1,0 +1,76 @@
+"""What several test files share: the exact cases, small seeded data, and the command."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from typer.testing import CliRunner
+
+import qpsvm
+
+CASES_FOLDER = Path(__file__).with_name("cases")
+CASES = json.loads((CASES_FOLDER / "expected.json").read_text())
+SOLVABLE = [name for name, case in CASES.items() if case["status"] != "refused"]
+
+
+def case_data(name):
+    table = np.loadtxt(CASES_FOLDER / CASES[name]["file"], delimiter=",", skiprows=1, ndmin=2)
+    return table[:, :-1], table[:, -1]
+
+
+def case_formulations(name):
+    """Each formulation that poses the case's problem."""
+    case = CASES[name]
+    offset = case["offset"]
+    if case["problem"] == "hard":
+        return [qpsvm.HardMargin(offset=offset), qpsvm.HardMarginDual(offset=offset)]
+    return [
+        qpsvm.SoftMargin(case["C"], offset=offset),
+        qpsvm.SoftMarginDual(case["C"], offset=offset),
+        qpsvm.RegularizedHinge(qpsvm.lam_from_C(case["C"], case["n"]), offset=offset),
+    ]
+
+
+def assert_witness(weights, X, y, offset=True):
+    assert (weights >= 0).all()
+    for group in (y > 0, y < 0) if offset else (y != 0,):
+        assert abs(weights[group].sum() - 1) < 1e-12
+    centred = X - X.mean(axis=0) if offset else X
+    assert (np.abs((weights * y) @ centred) <= 1e-13 * np.abs(centred).max(axis=0)).all()
+
+
+def assert_solves_case(solution, name):
+    case = CASES[name]
+    if case["status"] == "infeasible":
+        assert solution.status == "not_separable"
+        assert_witness(solution.witness, *case_data(name), case["offset"])
+        return
+    assert solution.status == "optimal"
+    assert np.linalg.norm(solution.theta - case["theta"]) <= 1e-6 * np.linalg.norm(case["theta"])
+    low, high = case["theta0_interval"]
+    slack = 1e-9 * max(1, abs(low))
+    assert low - slack <= solution.theta0 <= high + slack
+    np.testing.assert_allclose(solution.theta0_interval, (low, high), rtol=0, atol=slack)
+
+
+def blobs(n=60, d=3, apart=1.0, seed=0):
+    """Two Gaussian classes whose means are 2·apart from each other."""
+    rng = np.random.default_rng(seed)
+    y = np.where(np.arange(n) % 2, 1.0, -1.0)
+    return rng.normal(size=(n, d)) + np.outer(y, np.full(d, apart / np.sqrt(d))), y
+
+
+def separable(n=60, d=3, gap=0.2, seed=0):
+    """Gaussian rows pushed `gap` away from a hyperplane through the origin, on each side."""
+    rng = np.random.default_rng(seed)
+    X, normal = rng.normal(size=(n, d)), np.full(d, 1 / np.sqrt(d))
+    X[:2] = normal, -normal
+    y = np.sign(X @ normal)
+    return X + gap * np.outer(y, normal), y
+
+
+def run(*arguments):
+    """Run the command in this process; the result has exit_code, stdout and stderr."""
+    from qpsvm.cli.app import app
+
+    return CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
