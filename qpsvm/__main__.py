@@ -1,0 +1,6 @@
+"""`python -m qpsvm`."""
+
+from qpsvm.cli.app import main
+
+if __name__ == "__main__":
+    main()

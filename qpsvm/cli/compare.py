@@ -1,0 +1,48 @@
+"""`qpsvm compare`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from qpsvm.cli.options import NAMES, Json, ProblemOptions, SolveOptions
+from qpsvm.cli.output import finish, note, with_progress
+from qpsvm.cli.reading import DataOptions, File
+
+
+def compare(
+    file: File = "",
+    *,
+    formulations: Annotated[
+        list[str] | None,
+        typer.Option("--formulation", "-f", help=f"{NAMES}; repeatable. By default the five."),
+    ] = None,
+    solvers: Annotated[
+        list[str] | None,
+        typer.Option("--solver", help="Repeatable. By default osqp and clarabel."),
+    ] = None,
+    as_json: Json = False,
+    problem: ProblemOptions,
+    solving: SolveOptions,
+    reading: DataOptions,
+) -> None:
+    """Solve several formulations with several solvers, and say which agree."""
+    from qpsvm.catalog import STANDARD
+    from qpsvm.studies import compare as study
+
+    if not file:
+        file = "iris"
+        note("No file given: using the bundled iris data.")
+        if reading.positive is None and reading.classes is None:
+            reading = replace(reading, positive="setosa")
+    data = with_progress(f"Reading {file}", lambda _: reading.read(file))
+    has_lam = problem.C != float("inf")
+    names = formulations or [kind.name for kind in STANDARD if has_lam or kind.name != "hinge"]
+    chosen = [problem.formulation(name, data) for name in names]
+    comparison = with_progress(
+        "Loading the solvers",
+        lambda say: study.compare(
+            chosen, data, solvers=solvers or study.DEFAULT_SOLVERS, progress=say, **vars(solving)
+        ),
+    )
+    finish(comparison, as_json, comparison.agree)

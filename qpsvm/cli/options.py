@@ -1,0 +1,40 @@
+"""The options that commands share, other than those for reading (see `reading`)."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from formulations.base import Formulation
+    from qpsvm.data.dataset import Dataset
+
+NAMES = "hard, hard-dual, soft, soft-dual or hinge"
+
+Name = Annotated[str, typer.Option("--formulation", "-f", help=f"{NAMES}.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
+
+
+def _option(*names: str, help: str, panel: str = "The problem") -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel)
+
+
+@dataclass(frozen=True)
+class ProblemOptions:
+    C: Annotated[float | None, _option("-C", help="The price of slack; 1 by default.")] = None
+    lam: Annotated[float | None, _option("--lam", help="λ, which is 1/(nC).")] = None
+    offset: Annotated[bool, _option(help="Fit θ₀, or fix it at 0.")] = True
+    half: Annotated[bool, _option(help="½‖θ‖² + CΣξ, or θ·θ + CΣξ.")] = True
+
+    def formulation(self, name: str, data: "Dataset") -> "Formulation":
+        from qpsvm.catalog import Parameters, formulation_named
+
+        parameters = Parameters(self.C, self.lam, self.offset, self.half)
+        return formulation_named(name, parameters, float(data.weights.sum()))
+
+
+@dataclass(frozen=True)
+class SolveOptions:
+    tol: Annotated[float, _option(help="The largest relative gap.", panel="Solving")] = 1e-8
+    time_limit: Annotated[float | None, _option(help="Seconds a solve.", panel="Solving")] = None
+    polish: Annotated[bool, _option(help="Polish a cvxpy solver's answer.", panel="Solving")] = True

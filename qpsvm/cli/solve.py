@@ -1,0 +1,49 @@
+"""`qpsvm solve`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from qpsvm.cli.options import Json, Name, ProblemOptions, SolveOptions
+from qpsvm.cli.output import finish, with_progress
+from qpsvm.cli.reading import DataOptions, File
+
+if TYPE_CHECKING:
+    from qpsvm.solution import Solution
+
+
+def solve(
+    file: File,
+    *,
+    formulation: Name = "soft",
+    solver: Annotated[str, typer.Option(help="auto, native, or one of cvxpy's.")] = "auto",
+    points: Annotated[bool, typer.Option("--points", help="Also list every row.")] = False,
+    as_json: Json = False,
+    problem: ProblemOptions,
+    solving: SolveOptions,
+    reading: DataOptions,
+) -> None:
+    """Solve one formulation and check the answer."""
+    from qpsvm import runner
+    from qpsvm.solution import Status
+
+    data = with_progress(f"Reading {file}", lambda _: reading.read(file))
+    chosen = problem.formulation(formulation, data)
+    solution = with_progress(
+        f"Solving {chosen!r}", lambda _: runner.solve(chosen, data, solver=solver, **vars(solving))
+    )
+    listed = points and solution.margins is not None
+    finish(
+        _with_points(solution, as_json) if listed else solution,
+        as_json,
+        solution.status is Status.OPTIMAL,
+    )
+
+
+def _with_points(solution: "Solution", as_json: bool) -> object:
+    from qpsvm import text
+
+    frame = solution.points.reset_index()
+    if as_json:
+        return solution.to_dict() | {"points": frame.to_dict("records")}
+    return f"{solution}\n\n{text.table([list(frame.columns), *frame.itertuples(index=False)])}"
