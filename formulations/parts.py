@@ -25,10 +25,13 @@ class Classifier:
 
 def classifier(data: Examples, offset: bool) -> Classifier:
     import cvxpy as cp
+    from scipy import sparse
 
+    # cvxpy 1.10 bounds a dense X @ θ with 0·∞, and then hands HiGHS and PIQP a wrong problem.
+    X = sparse.csr_array(data.X, dtype=float)
     theta = cp.Variable(data.d, name="theta")
     theta0 = cp.Variable(name="theta0") if offset else cp.Constant(0.0)
-    return Classifier(theta, theta0, cp.multiply(data.y, data.X @ theta + theta0))
+    return Classifier(theta, theta0, cp.multiply(data.y, X @ theta + theta0))
 
 
 def primal(

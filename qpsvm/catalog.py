@@ -24,7 +24,7 @@ class Parameters:
 
 
 def formulation_named(name: str, parameters: Parameters, total_weight: float) -> Formulation:
-    """Build a formulation. Of C and λ, the one not given is matched to the other; C defaults to 1."""
+    """Build a formulation. Of C and λ, one not given is matched to the other; by default C = 1."""
     kind = BY_NAME.get(name.lower())
     if kind is None:
         raise InputError(f"unknown formulation {name!r}; choose from {', '.join(BY_NAME)}")

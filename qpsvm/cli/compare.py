@@ -1,5 +1,6 @@
 """`qpsvm compare`."""
 
+import math
 from dataclasses import replace
 from typing import Annotated
 
@@ -36,7 +37,7 @@ def compare(
         if reading.positive is None and reading.classes is None:
             reading = replace(reading, positive="setosa")
     data = with_progress(f"Reading {file}", lambda _: reading.read(file))
-    has_lam = problem.C != float("inf")
+    has_lam = not math.isinf(problem.C or 1)
     names = formulations or [kind.name for kind in STANDARD if has_lam or kind.name != "hinge"]
     chosen = [problem.formulation(name, data) for name in names]
     comparison = with_progress(

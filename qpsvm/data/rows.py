@@ -5,7 +5,7 @@ BLAS cannot read in place is converted a block at a time.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -53,7 +53,7 @@ class Rows:
             return self._transposed @ weights
         if self.direct:
             return (weights.T @ self.X).T
-        return sum((weights[place].T @ block).T for place, block in self._blocks())
+        return reduce(np.add, ((weights[place].T @ block).T for place, block in self._blocks()))
 
     def take(self, index: Indices) -> Self:
         if self.sparse or not self.X.flags.c_contiguous:
@@ -106,7 +106,7 @@ class Rows:
         step = max(256, _COPY_CELLS // self.n)
         columns = (slice(start, start + step) for start in range(0, self.d, step))
         parts = (Rows(self.X[:, c], None if self.shift is None else self.shift[c]) for c in columns)
-        return sum(block @ block.T for block in map(Rows.dense, parts))
+        return reduce(np.add, (block @ block.T for block in map(Rows.dense, parts)))
 
     @cached_property
     def typical_square(self) -> float:
@@ -153,7 +153,7 @@ class Rows:
 def far_centre(X: Matrix) -> Array | None:
     """A shift for the columns that lie far from zero for their spread; None if there are none.
 
-    With an offset any shift gives the same problem, so a sample's midrange does as well as the mean.
+    With an offset any shift gives the same problem, so a sample's midrange will do.
     """
     n, d = X.shape
     step = max(1, n // _SAMPLE_ROWS)

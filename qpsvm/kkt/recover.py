@@ -30,7 +30,7 @@ def recover_alpha(problem: Problem, theta: Array, theta0: float, tol: float) -> 
         if len(band):
             alpha[band] = 0.0
             alpha[band] = _share(
-                problem.take(band), theta - problem.weighted_sum(alpha), alpha @ problem.y
+                problem.take(band), theta - problem.weighted_sum(alpha), float(alpha @ problem.y)
             )
         reports.append(check_answer(problem, Answer(theta, theta0, alpha), tol, margins))
         if reports[-1].ok:

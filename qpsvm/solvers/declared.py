@@ -39,7 +39,7 @@ def require_declarable(data: Examples) -> None:
 
 
 def run_solver(problem: cp.Problem, solver: str, tol: float | None, goal: Goal) -> str:
-    """Solve from cold, leaving the values in the variables. Returns the status the solver claims."""
+    """Solve from cold, leaving the values in the variables. Returns the status claimed."""
     import cvxpy as cp
 
     with warnings.catch_warnings(), np.errstate(all="ignore"):

@@ -120,6 +120,6 @@ def _factor(matrix: Array) -> Array | None:
         return None if failed else factor
     # NumPy and SciPy each have a pool of BLAS threads, and waking both makes them fight.
     try:
-        return np.linalg.cholesky(matrix.T).T
+        return np.asarray(np.linalg.cholesky(matrix.T).T, dtype=float)
     except np.linalg.LinAlgError:
         return None
