@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from qpsvm.solution import Solution as Solution
     from qpsvm.solution import Status as Status
     from qpsvm.solvers.native.strategy import warm_up as warm_up
+    from qpsvm.storage.model import load as load
     from qpsvm.studies.compare import Comparison as Comparison
     from qpsvm.studies.compare import compare as compare
     from qpsvm.studies.path import path as path
@@ -41,6 +42,7 @@ _EXPORTS = {
     "qpsvm.runner": ["declare", "solve"],
     "qpsvm.solution": ["Solution", "Status"],
     "qpsvm.solvers.native.strategy": ["warm_up"],
+    "qpsvm.storage.model": ["load"],
     "qpsvm.studies.compare": ["Comparison", "compare"],
     "qpsvm.studies.path": ["path"],
 }

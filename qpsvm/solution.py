@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -157,6 +158,12 @@ class Solution(text.Printed):
         """The label of each row, in the user's own terms."""
         return self.data.classes.decode(self.decision_function(X))
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the classifier and its check to exactly `path`, for `qpsvm.load`."""
+        from qpsvm.storage.model import save
+
+        save(self, path)
+
     def to_dict(self) -> dict[str, Any]:
         """The attributes by name, as `--json` gives them."""
         names = (
@@ -185,7 +192,7 @@ class Solution(text.Printed):
                 ("witness rows", text.vector(self.data.row_numbers[used], 12, 12)),
                 ("their weights", text.vector(self.witness[used], 12, 3)),
             ]
-        if self.margins is None:
+        if self.theta0 is None:
             return []
         low, high = self.theta0_interval or (0.0, 0.0)
         interval = f", the middle of {text.vector((low, high), digits=9)}" if low < high else ""

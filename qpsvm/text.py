@@ -10,6 +10,12 @@ def printable(text: object) -> str:
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
 
 
+def spreadsheet_safe(value: Any) -> Any:
+    """A CSV cell that no spreadsheet runs: text that starts like a formula gets a leading quote."""
+    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if risky else value
+
+
 def cell(value: Any, digits: int = 6) -> str:
     """A value as a table shows it: a dash for nothing."""
     if value is None or (isinstance(value, float) and value != value):

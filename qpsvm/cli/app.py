@@ -13,11 +13,13 @@ from formulations.errors import InputError
 from qpsvm.cli.compare import compare
 from qpsvm.cli.groups import with_option_groups
 from qpsvm.cli.output import BAD_INPUT, note
+from qpsvm.cli.predict import predict
 from qpsvm.cli.solve import solve
 
 COMMANDS: list[Callable[..., None]] = [
     solve,
     compare,
+    predict,
 ]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from qpsvm.cli.destinations import Save, require_destinations, save_model
 from qpsvm.cli.options import Json, Name, ProblemOptions, SolveOptions
 from qpsvm.cli.output import finish, with_progress
 from qpsvm.cli.reading import DataOptions, File
@@ -18,6 +19,7 @@ def solve(
     formulation: Name = "soft",
     solver: Annotated[str, typer.Option(help="auto, native, or one of cvxpy's.")] = "auto",
     points: Annotated[bool, typer.Option("--points", help="Also list every row.")] = False,
+    save: Save = None,
     as_json: Json = False,
     problem: ProblemOptions,
     solving: SolveOptions,
@@ -27,11 +29,13 @@ def solve(
     from qpsvm import runner
     from qpsvm.solution import Status
 
+    require_destinations(save, inputs=[file])
     data = with_progress(f"Reading {file}", lambda _: reading.read(file))
     chosen = problem.formulation(formulation, data)
     solution = with_progress(
         f"Solving {chosen!r}", lambda _: runner.solve(chosen, data, solver=solver, **vars(solving))
     )
+    save_model(solution, save)
     listed = points and solution.margins is not None
     finish(
         _with_points(solution, as_json) if listed else solution,

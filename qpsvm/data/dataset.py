@@ -87,7 +87,11 @@ def as_dataset(
     if class_weight is not None:
         weights = weights * _class_factors(class_weight, labels, signs, weights)
         _require_both_classes(signs, weights, named)
-    return Dataset(matrix, signs, weights, named, column_names(X), source_rows=kept)
+    title = getattr(y, "name", None)  # of a Series, so that a saved model finds its labels
+    label_name = None if title is None else str(title)
+    return Dataset(
+        matrix, signs, weights, named, column_names(X), source_rows=kept, label_name=label_name
+    )
 
 
 def _rows_of_pair(labels: NDArray[Any], classes: Sequence[Any]) -> Indices:

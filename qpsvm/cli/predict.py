@@ -1,0 +1,44 @@
+"""`qpsvm predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from qpsvm.cli.destinations import Output, require_destinations
+from qpsvm.cli.options import Json
+from qpsvm.cli.output import finish, note, with_progress
+from qpsvm.cli.reading import File, FileOptions
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A model that --save wrote.")],
+    file: File,
+    *,
+    output: Output = None,
+    as_json: Json = False,
+    reading: FileOptions,
+) -> None:
+    """Label a file's rows with a saved model, and score it if the file has labels."""
+    from qpsvm.files.read import read_for_model
+    from qpsvm.solution import Status
+    from qpsvm.storage.model import load
+    from qpsvm.studies.predictions import predict_table
+
+    require_destinations(output, inputs=[model, file])
+    solution = load(model)
+    data, options = solution.data, reading.read_options()
+    table = with_progress(
+        f"Reading {file}",
+        lambda _: read_for_model(file, data.feature_names, data.d, data.label_name, options),
+    )
+    predictions = with_progress("Predicting", lambda _: predict_table(solution, table))
+    for each in predictions.notes:
+        note(each)
+    verified = solution.status is Status.OPTIMAL
+    if not verified:
+        note(f"The model is not a verified optimum: its status is {solution.status}.")
+    if output is not None:
+        predictions.write_csv(output)
+        note(f"Wrote the predictions to {output}.")
+    finish(predictions if as_json or output is None else predictions.summary, as_json, verified)

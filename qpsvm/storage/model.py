@@ -1,0 +1,126 @@
+"""`save` and `load`: which parts of a solution are kept, and under what names."""
+
+import math
+import os
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from formulations.base import Array
+from formulations.errors import InputError
+from qpsvm.data.dataset import Dataset
+from qpsvm.data.labels import Classes
+from qpsvm.data.standardize import Standardizer
+from qpsvm.kkt.report import Condition, Report
+from qpsvm.solution import Solution, Status
+from qpsvm.storage.archive import Arrays, Header, opened_archive, write_archive
+from qpsvm.storage.recipes import formulation_from, recipe_of
+from qpsvm.storage.saved import Findings, SavedData, SavedReport, SavedSolution
+
+_AS_THEY_ARE = ("solver", "message", "seconds", "objective", "margin_bound")
+_FINDINGS = tuple(each.name for each in fields(Findings))
+
+
+def save(solution: Solution, path: str | os.PathLike[str]) -> None:
+    if solution.theta0 is None:
+        raise InputError(f"there is no classifier to save ({solution.status}). {solution.message}")
+    data, standardizer = solution.data, solution.data.standardizer
+    header = {
+        "formulation": recipe_of(solution.formulation),
+        "status": solution.status,
+        **{name: getattr(solution, name) for name in (*_AS_THEY_ARE, *_FINDINGS)},
+        "theta0": solution.theta0,
+        "theta0_interval": solution.theta0_interval,
+        "data": {
+            "rows": data.n,
+            "columns": data.d,
+            "classes": vars(data.classes),
+            "feature_names": data.feature_names,
+            "label_name": data.label_name,
+        },
+        "kkt": solution.kkt and solution.kkt.to_dict(),
+        "raw_kkt": solution.raw_kkt and solution.raw_kkt.to_dict(),
+        "multipliers": list(solution.multipliers),
+    }
+    arrays = {
+        "theta": solution.theta,
+        "alpha": solution.alpha,
+        "mean": standardizer and standardizer.mean,
+        "scale": standardizer and standardizer.scale,
+        # Steps compress to almost nothing, which the row numbers themselves do not.
+        "row_steps": None if data.source_rows is None else np.diff(data.source_rows, prepend=0),
+    } | {f"multiplier_{i}": each for i, each in enumerate(solution.multipliers.values())}
+    present = {name: np.asarray(each) for name, each in arrays.items() if each is not None}
+    header["arrays"] = list(present)
+    write_archive(path, header, present)
+
+
+def load(path: str | os.PathLike[str]) -> Solution:
+    """Open a model that `Solution.save` or `--save` wrote. No code in the file is ever run.
+
+    It predicts exactly as the original did, and has its α and its check but not the training rows.
+    """
+    with opened_archive(path) as (header, found):
+        arrays = {name: found[name] for name in header["arrays"]}
+        data = _data(header["data"], arrays)
+        interval, theta0 = header["theta0_interval"], float(header["theta0"])
+        if not math.isfinite(theta0):
+            raise ValueError(f"theta0 is {theta0}")
+        return SavedSolution(
+            formulation_from(header["formulation"]),
+            data,
+            Status(header["status"]),
+            **{name: header[name] for name in _AS_THEY_ARE},
+            theta=_vector(arrays, "theta", data.d),
+            theta0=theta0,
+            theta0_interval=interval and (float(interval[0]), float(interval[1])),
+            alpha=_vector(arrays, "alpha", data.n) if "alpha" in arrays else None,
+            kkt=_report(header["kkt"]),
+            raw_kkt=_report(header["raw_kkt"]),
+            multipliers={
+                name: arrays[f"multiplier_{i}"] for i, name in enumerate(header["multipliers"])
+            },
+            findings=Findings(*(header[name] for name in _FINDINGS)),
+        )
+
+
+def _data(described: Header, arrays: Arrays) -> Dataset:
+    n, d, names = int(described["rows"]), int(described["columns"]), described["feature_names"]
+    if names is not None and len(names) != d:
+        raise ValueError(f"it has {len(names)} names for {d} columns")
+    standardizer = source_rows = None
+    if "scale" in arrays:
+        standardizer = Standardizer(_vector(arrays, "mean", d), _vector(arrays, "scale", d))
+    if "row_steps" in arrays:
+        source_rows = np.cumsum(_vector(arrays, "row_steps", n), dtype=np.intp)
+    return SavedData(
+        np.empty((0, d)),
+        np.empty(0),
+        np.empty(0),
+        Classes(**described["classes"]),
+        feature_names=names and tuple(map(str, names)),
+        standardizer=standardizer,
+        source_rows=source_rows,
+        label_name=described["label_name"],
+        rows_trained_on=n,
+    )
+
+
+def _vector(arrays: Arrays, name: str, length: int) -> Array:
+    values = arrays[name]
+    if values.shape != (length,) or values.dtype.kind not in "if" or not np.isfinite(values).all():
+        raise ValueError(f"{name} is not {length} finite numbers")
+    return values
+
+
+def _report(described: dict[str, Any] | None) -> Report | None:
+    if described is None:
+        return None
+    figures = dict(described)
+    conditions = tuple(
+        Condition(**each | {"worst_rows": tuple(each["worst_rows"])})
+        for each in figures.pop("conditions").values()
+    )
+    ok, gap, verdict = (figures.pop(name) for name in ("ok", "gap", "verdict"))
+    return SavedReport(ok, gap, verdict, conditions, figures)

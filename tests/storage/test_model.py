@@ -1,0 +1,218 @@
+import json
+import pickle
+import sys
+import zipfile
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+import qpsvm
+from qpsvm.cli.output import plain
+from tests.support import blobs, separable
+
+VERSION_1 = Path(__file__).with_name("version-1.qpsvm")
+
+
+def reloaded(solution, folder):
+    solution.save(folder / "model")
+    return qpsvm.load(folder / "model")
+
+
+def altered(folder, members=(), **fields):
+    """A copy of the version-1 file with other fields or members. None leaves a member out."""
+    with zipfile.ZipFile(VERSION_1) as archive:
+        contents = {name: archive.read(name) for name in archive.namelist()}
+    contents["model.json"] = json.dumps(json.loads(contents["model.json"]) | fields)
+    with zipfile.ZipFile(folder / "altered", "w") as archive:
+        for name, content in (contents | dict(members)).items():
+            if content is not None:
+                archive.writestr(name, content)
+    return folder / "altered"
+
+
+def npy(values):
+    stream = BytesIO()
+    np.save(stream, values)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    "formulation",
+    [
+        qpsvm.HardMargin(half=False),
+        qpsvm.HardMarginDual(offset=False),
+        qpsvm.SoftMargin(np.inf),
+        qpsvm.SoftMarginDual(0.3),
+        qpsvm.RegularizedHinge(0.01),
+    ],
+    ids=repr,
+)
+def test_a_loaded_solution_is_the_saved_one(formulation, tmp_path):
+    X, y = separable()
+    solution = qpsvm.solve(formulation, X, y, solver="clarabel")
+    loaded = reloaded(solution, tmp_path)
+    assert loaded.formulation == formulation
+    assert loaded.status is qpsvm.Status.OPTIMAL
+    assert np.array_equal(loaded.decision_function(X), solution.decision_function(X))
+    assert plain(loaded) == plain(solution) | {"slack": None}
+    assert str(loaded) == str(solution)
+    assert loaded.kkt.theta_bound == solution.kkt.theta_bound
+    assert loaded.kkt["stationarity"] == solution.kkt["stationarity"]
+    assert [each.name for each in tmp_path.iterdir()] == ["model"]
+    assert str(pickle.loads(pickle.dumps(reloaded(loaded, tmp_path)))) == str(solution)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        (0, 1),
+        (False, True),
+        (0.5, np.inf),
+        ("1", "2"),
+        ("$float", "é\n<b>"),
+        (b"a", b"\xff"),
+        (date(2020, 1, 1), date(2021, 1, 1)),
+        (datetime(2020, 1, 1, 5), datetime(2021, 1, 1)),
+    ],
+    ids=repr,
+)
+def test_labels_keep_their_types(pair, tmp_path):
+    X, y = blobs()
+    solution = qpsvm.solve(qpsvm.SoftMargin(), X, [pair[int(each > 0)] for each in y])
+    predicted = reloaded(solution, tmp_path).predict(X)
+    assert predicted.dtype == solution.predict(X).dtype
+    assert repr(predicted.tolist()) == repr(solution.predict(X).tolist())
+
+
+def test_names_standardizing_and_row_numbers_are_kept(tmp_path):
+    X, _ = blobs(90)
+    frame = pd.DataFrame(X * [1, 100, 1e-3] + 50, columns=["a", "b", "c"])
+    data = qpsvm.as_dataset(frame, np.arange(90) % 3, classes=(0, 2))
+    solution = qpsvm.solve(qpsvm.SoftMargin(), data, standardize=True)
+    loaded = reloaded(solution, tmp_path)
+    shuffled = frame[["c", "a", "b"]]
+    assert np.array_equal(loaded.decision_function(shuffled), solution.decision_function(frame))
+    assert np.array_equal(loaded.support, solution.support)
+    with pytest.raises(qpsvm.InputError, match="lacks columns"):
+        loaded.predict(frame[["a", "b"]])
+
+
+@given(seed=st.integers(0, 99), d=st.integers(1, 5), thin=st.booleans(), scaled=st.booleans())
+def test_scores_survive_to_the_last_bit(tmp_path_factory, seed, d, thin, scaled):
+    X, y = blobs(20, d, seed=seed)
+    X = sparse.csr_array(X) if thin else X
+    solution = qpsvm.solve(qpsvm.SoftMargin(), X, y, standardize=scaled)
+    loaded = reloaded(solution, tmp_path_factory.mktemp("model"))
+    assert np.array_equal(loaded.decision_function(X), solution.decision_function(X))
+
+
+def test_the_training_rows_are_not_kept(tmp_path):
+    X, y = blobs(10_000, 10)
+    loaded = reloaded(qpsvm.solve(qpsvm.SoftMargin(), X, y), tmp_path)
+    assert (tmp_path / "model").stat().st_size < X.nbytes / 100
+    with pytest.raises(qpsvm.InputError, match="no training rows"):
+        _ = loaded.points
+    with pytest.raises(qpsvm.InputError, match="no training rows"):
+        loaded.plot()
+    assert qpsvm.solve(qpsvm.SoftMargin(2), X, y, warm_start=loaded).status == "optimal"
+
+
+def test_an_unverified_answer_stays_unverified(tmp_path):
+    solution = qpsvm.solve(qpsvm.SoftMargin(), *blobs(), solver="osqp", polish=False, tol=1e-15)
+    loaded = reloaded(solution, tmp_path)
+    assert loaded.status == solution.status != "optimal"
+    assert not loaded.kkt.ok
+    assert str(loaded.kkt) == str(solution.kkt)
+
+
+def test_a_refused_save_leaves_the_old_file(tmp_path):
+    X, y = blobs()
+    (tmp_path / "model").write_text("old")
+    with pytest.raises(qpsvm.InputError, match="no classifier to save"):
+        qpsvm.solve(qpsvm.HardMargin(), X, y).save(tmp_path / "model")
+    with pytest.raises(qpsvm.InputError, match="this is a Decimal"):
+        qpsvm.solve(qpsvm.SoftMargin(), X, [Decimal(each) for each in y]).save(tmp_path / "model")
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_formulation_of_the_users_is_kept_by_name_only(tmp_path):
+    @dataclass(frozen=True, repr=False)
+    class Mine(qpsvm.SoftMargin):
+        pass
+
+    X, y = blobs()
+    solution = qpsvm.solve(Mine(2), X, y)
+    loaded = reloaded(solution, tmp_path)
+    assert repr(loaded.formulation) == "Mine(C=2.0)"
+    assert np.array_equal(loaded.predict(X), solution.predict(X))
+    with pytest.raises(qpsvm.InputError, match="only the name"):
+        qpsvm.declare(loaded.formulation, X, y)
+
+
+def test_a_module_named_in_the_file_is_not_imported(tmp_path):
+    recipe = {"name": "this.s", "description": "this.s()", "offset": True, "settings": {}}
+    assert repr(qpsvm.load(altered(tmp_path, formulation=recipe)).formulation) == "this.s()"
+    assert "this" not in sys.modules
+
+
+def test_version_1_opens():
+    """The file is never remade: it stands for the models that users already have."""
+    model = qpsvm.load(VERSION_1)
+    assert model.formulation == qpsvm.SoftMargin(1.0)
+    assert (model.status, model.kkt.ok, len(model.support)) == ("optimal", True, 16)
+    flowers = [[7.0, 3.2, 4.7, 1.4], [5.9, 3.0, 5.1, 1.8]]
+    assert model.predict(flowers).tolist() == ["versicolor", "virginica"]
+    assert model.decision_function(flowers)[1] == pytest.approx(1.14233, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"version": 2}, "version 2.*upgrade qpsvm"),
+        ({"version": "one"}, "damaged"),
+        ({"format": "other"}, "not a qpsvm model"),
+        ({"status": "splendid"}, "damaged"),
+        ({"theta0": {"$float": "nan"}}, "damaged"),
+        ({"data": {}}, "damaged.*'rows' is missing"),
+        ({"members": {"model.json": None}}, "not a qpsvm model"),
+        ({"members": {"model.json": "{"}}, "damaged"),
+        ({"members": {"scale.npy": None}}, "'scale' is missing"),
+        ({"members": {"theta.npy": npy(np.ones(3))}}, "theta is not 4 finite numbers"),
+        ({"members": {"theta.npy": npy(np.array([{}]))}}, "damaged.*pickle"),
+    ],
+)
+def test_a_wrong_file_is_refused(changes, message, tmp_path):
+    with pytest.raises(qpsvm.InputError, match=message):
+        qpsvm.load(altered(tmp_path, **changes))
+
+
+@pytest.mark.parametrize("content", [b"", b"a,b\n1,2\n", pickle.dumps({"theta": [1.0]})])
+def test_a_foreign_file_is_refused(content, tmp_path):
+    (tmp_path / "file").write_bytes(content)
+    with pytest.raises(qpsvm.InputError, match="file: it is not a qpsvm model"):
+        qpsvm.load(tmp_path / "file")
+
+
+def test_no_cut_or_changed_byte_gives_another_model(tmp_path):
+    whole, expected = VERSION_1.read_bytes(), plain(qpsvm.load(VERSION_1))
+    for place in range(0, len(whole), 7):
+        (tmp_path / "cut").write_bytes(whole[:place])
+        with pytest.raises(qpsvm.InputError):
+            qpsvm.load(tmp_path / "cut")
+        changed = bytearray(whole)
+        changed[place] ^= 0x55
+        (tmp_path / "changed").write_bytes(changed)
+        try:
+            loaded = qpsvm.load(tmp_path / "changed")
+        except qpsvm.InputError:
+            continue
+        assert plain(loaded) == expected
