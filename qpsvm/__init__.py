@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from qpsvm.studies.compare import Comparison as Comparison
     from qpsvm.studies.compare import compare as compare
     from qpsvm.studies.path import path as path
+    from qpsvm.verify.check import check as check
+    from qpsvm.verify.verdict import Verdict as Verdict
 
 __version__ = "0.1.0"
 
@@ -45,6 +47,8 @@ _EXPORTS = {
     "qpsvm.storage.model": ["load"],
     "qpsvm.studies.compare": ["Comparison", "compare"],
     "qpsvm.studies.path": ["path"],
+    "qpsvm.verify.check": ["check"],
+    "qpsvm.verify.verdict": ["Verdict"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -171,7 +171,9 @@ def check_answer(
     return replace(report, beyond_rounding=left)
 
 
-def centred_answer(problem: Problem, theta: Array, theta0: float, alpha: Array) -> Answer:
+def centred_answer(
+    problem: Problem, theta: Array, theta0: float, alpha: Array, scores: Array | None = None
+) -> Answer:
     """An answer given in the user's coordinates, moved to the problem's centre.
 
     Far from the origin θ₀ is large and its last digit coarse. It is read as the best offset within
@@ -181,7 +183,8 @@ def centred_answer(problem: Problem, theta: Array, theta0: float, alpha: Array) 
         return Answer(theta, theta0, alpha)
     centred = theta0 + problem.shift_of_scores(theta)
     doubt = ROUNDING * (abs(theta0) + float(np.abs(theta) @ np.abs(problem.centre)))
-    best = np.clip(centred, *offset_interval(problem, problem.rows.scores(theta)))
+    scores = problem.rows.scores(theta) if scores is None else scores
+    best = np.clip(centred, *offset_interval(problem, scores))
     return Answer(theta, float(np.clip(best, centred - doubt, centred + doubt)), alpha)
 
 

@@ -1,0 +1,60 @@
+"""An answer as its author gave it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formulations.base import Array, Examples
+from formulations.errors import InputError
+from qpsvm.data.matrix import LARGEST_VALUE, is_sparse
+
+_PER_ROW = "one per row of X, zero for rows that are no support vector"
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """θ or α or both, in the user's coordinates. None stands for a part that was not given."""
+
+    theta: Array | None = None
+    theta0: float | None = None
+    alpha: Array | None = None
+    slack: Array | None = None
+
+
+def as_candidate(
+    data: Examples, theta: Any = None, theta0: Any = None, alpha: Any = None, slack: Any = None
+) -> Candidate:
+    """Validate and copy the parts. A row or column matrix, such as `coef_`, counts as a vector."""
+    if theta is None and alpha is None:
+        raise InputError("there is no answer to check: give theta (with theta0), alpha, or both")
+    offset = _vector("theta0", theta0, 1, "a single number")
+    return Candidate(
+        _vector("theta", theta, data.d, "one per column of X, with the offset apart in theta0"),
+        None if offset is None else float(offset[0]),
+        _vector("alpha", alpha, data.n, _PER_ROW),
+        _vector("slack", slack, data.n, "one per row of X"),
+    )
+
+
+def _vector(name: str, given: Any, length: int, meaning: str) -> Array | None:
+    if given is None:
+        return None
+    try:
+        values = np.asarray(given.toarray() if is_sparse(given) else given)
+        values = values.astype(float, casting="same_kind" if values.dtype.kind == "c" else "unsafe")
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must hold real numbers") from None
+    if values.size != max(values.shape, default=1):
+        raise InputError(f"{name} must be a vector, but its shape is {values.shape}")
+    if values.size != length:
+        raise InputError(f"{name} has {values.size:,} values and needs {length:,}: {meaning}")
+    values = values.ravel()
+    if not -LARGEST_VALUE < values.min() <= values.max() < LARGEST_VALUE:
+        place = int((np.abs(values) < LARGEST_VALUE).argmin())
+        where = f" at index {place}" if length > 1 else ""
+        raise InputError(
+            f"{name} is {'NaN' if np.isnan(values[place]) else values[place]}{where}: an answer "
+            f"must be finite and below {LARGEST_VALUE:g} in size"
+        )
+    return values

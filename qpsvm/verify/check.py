@@ -1,0 +1,49 @@
+"""`check`: judge an answer to a formulation."""
+
+from typing import Any
+
+from formulations.base import Formulation, StandardFormulation
+from formulations.errors import InputError
+from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
+from qpsvm.runner import require_formulation
+from qpsvm.solvers.outcome import DEFAULT_TOL, Goal
+from qpsvm.verify.candidate import as_candidate
+from qpsvm.verify.hinge import HingeJudge
+from qpsvm.verify.judge import Judge
+from qpsvm.verify.verdict import Verdict, verdict_on
+
+
+def check(
+    formulation: Formulation,
+    X: Any,
+    y: Any = None,
+    *,
+    theta: Any = None,
+    theta0: Any = None,
+    alpha: Any = None,
+    tol: float = DEFAULT_TOL,
+    decimals: int | None = None,
+    sample_weight: Any = None,
+    class_weight: ClassWeight = None,
+    positive: Any = None,
+    standardize: bool = False,
+) -> Verdict:
+    """Judge (θ, θ₀), α, or both as an answer to `formulation` on the data.
+
+    α has one value per row, scaled so that θ = Σαₜyₜxₜ. Every part that is given must be right; a
+    part left out gets its best value. `decimals` also accepts the optimum rounded to that many
+    places. The other arguments are those of `solve`.
+    """
+    require_formulation(formulation)
+    data = as_dataset(
+        X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
+    )
+    judge = judge_of(formulation, data.standardized() if standardize else data, tol)
+    return verdict_on(judge, as_candidate(data, theta, theta0, alpha), decimals)
+
+
+def judge_of(formulation: Formulation, data: Dataset, tol: float) -> Judge:
+    tol = Goal.starting_now(tol, None).tol
+    if not isinstance(formulation, StandardFormulation):
+        raise InputError(f"answers to {formulation!r} cannot be checked")
+    return HingeJudge(data, tol, formulation)
