@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +42,7 @@ def categories_of(column: Column) -> Categories:
     counts = np.bincount(codes + 1, minlength=len(cells) + 1)[1:]
     by_count = [text for place in np.argsort(-counts, kind="stable") if (text := texts[place])]
     spelling = {fold(text): text for text in reversed(by_count)}
-    key = fold
+    key: Callable[[str], str] = fold
     if len(spelling) == 1:  # case is all that tells the values apart
         spelling, key = {text: text for text in by_count}, str
     keys = sorted(spelling)
@@ -74,7 +75,7 @@ def labels_of(column: Column, decimal: str) -> tuple[NDArray[Any], NDArray[np.bo
 
 
 def fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _whole_if_possible(labels: Column) -> Column:

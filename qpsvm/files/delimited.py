@@ -4,7 +4,9 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
+from io import StringIO
 from itertools import islice
 from pathlib import Path
 
@@ -13,10 +15,10 @@ from numpy.typing import NDArray
 
 from formulations.errors import InputError
 from qpsvm.files.cells import MISSING_MARKS, as_text
-from qpsvm.files.layout import Layout, find_layout, records
+from qpsvm.files.layout import Layout, Record, find_layout, records
 from qpsvm.files.options import WHITESPACE, ReadOptions
 from qpsvm.files.sheet import Column, Sheet, numbered
-from qpsvm.files.source import open_text, text_codec
+from qpsvm.files.source import is_comment, open_text, text_codec
 from qpsvm.limits import require_memory
 
 
@@ -39,19 +41,26 @@ def read_delimited(path: Path, head: list[str], options: ReadOptions) -> Sheet:
     header = header + [""] * (len(columns) - len(header))
     used = [i for i, column in enumerate(columns) if header[i] or not _is_empty(column)]
     # Empty columns at the edges are a spreadsheet's margins, or a delimiter that ends each line.
-    edges = slice(used[0], used[-1] + 1) if used else slice(None)
+    edges = slice(used[0], used[-1] + 1) if used else slice(0, len(columns))
+    notes = layout.notes
+    if edges.stop < len(columns) and not layout.header:
+        notes += (f"{numbered(edges.stop)} is empty and was left out",)
     names = _distinct_names(header[edges])
-    return Sheet(columns[edges], names, bool(layout.header), layout.decimal, layout.notes, line_of)
+    return Sheet(columns[edges], names, bool(layout.header), layout.decimal, notes, line_of)
 
 
 def _parse(path: Path, layout: Layout, encoding: str) -> list[Column]:
     import pandas as pd
 
+    # Given a path, pandas reads on several threads.
+    source = (
+        StringIO("".join(_lines(path, layout, encoding))) if layout.commented else path.absolute()
+    )
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             frame = pd.read_csv(
-                path.absolute(),
+                source,
                 sep=r"\s+" if layout.delimiter == WHITESPACE else layout.delimiter,
                 decimal=layout.decimal,
                 header=None,
@@ -89,22 +98,29 @@ def _empty_rows(columns: list[Column]) -> set[int]:
     return set(rows.tolist())
 
 
-def _blank_rows(path: Path, layout: Layout, encoding: str, suspects: set[int]) -> list[int]:
+def _lines(path: Path, layout: Layout, encoding: str) -> Iterator[str]:
     with open_text(path, encoding) as stream:
-        below = islice(records(stream, layout.delimiter), layout.skip, None)
-        # These are the rows that pandas returns: it passes over lines with no delimiter or text.
-        rows = (row for row in below if len(row.cells) > 1 or row.filled)
-        return [
-            place
-            for place, row in enumerate(islice(rows, max(suspects) + 1))
-            if place in suspects and not row.filled
-        ]
+        for line in stream:
+            yield "\n" if layout.commented and is_comment(line) else line
+
+
+def _data_records(path: Path, layout: Layout, encoding: str) -> Iterator[Record]:
+    return islice(records(_lines(path, layout, encoding), layout.delimiter), layout.skip, None)
+
+
+def _blank_rows(path: Path, layout: Layout, encoding: str, suspects: set[int]) -> list[int]:
+    # These are the rows that pandas returns: it passes over lines with no delimiter or text.
+    rows = (row for row in _data_records(path, layout, encoding) if row.cells[1:] or row.filled)
+    return [
+        place
+        for place, row in enumerate(islice(rows, max(suspects) + 1))
+        if place in suspects and not row.filled
+    ]
 
 
 def _line_of(path: Path, layout: Layout, encoding: str, row: int) -> int:
-    with open_text(path, encoding) as stream:
-        below = islice(records(stream, layout.delimiter), layout.skip, None)
-        return next(islice((each.line for each in below if each.filled), row, None), row + 1)
+    lines = (each.line for each in _data_records(path, layout, encoding) if each.filled)
+    return next(islice(lines, row, None), row + 1)
 
 
 def _distinct_names(header: list[str]) -> tuple[str, ...]:

@@ -40,6 +40,7 @@ class Layout:
     header: list[str] | None
     skip: int  # records above the data
     width: int
+    commented: bool  # whether comments stand among the rows
     notes: tuple[str, ...]
 
 
@@ -64,11 +65,12 @@ def find_layout(head: list[str], options: ReadOptions) -> Layout:
     decimal = options.decimal or decimal_mark(cell for row in plain for cell in row.cells)
     body = _Body(plain[len(plain) // 2 :], decimal)
     header, start = _find_header(rows, body, options.header)
-    if start == len(rows):
+    data = [row for row in rows[start:] if not is_comment(row.cells[0]) or body.resembles(row)]
+    if not data:
         raise InputError("it has no rows of data")
-    names = None if header is None else _names(header, body.width)
+    names = None if header is None else _names(header, body)
     width = max(body.width, len(names or ()))
-    for row in rows[start:]:
+    for row in data:
         if row.width > width:
             raise InputError(f"line {row.line} has {row.width} cells where others have {width}")
     notes = tuple(
@@ -76,8 +78,13 @@ def find_layout(head: list[str], options: ReadOptions) -> Layout:
         for row in rows[:start]
         if row is not header and not is_comment(row.cells[0])
     )
-    width = max(width, *(len(row.cells) for row in rows[start:]))
-    return Layout(delimiter, decimal, names, everything.index(rows[start]), width, notes)
+    if header is not None and options.header is None and body.resembles(header):
+        notes += (f"line {header.line} is taken as the header; --no-header makes it data",)
+    width = max(width, *(len(row.cells) for row in data))
+    commented = len(data) < len(rows) - start
+    if commented:
+        notes += ("lines that start with # are comments and were left out",)
+    return Layout(delimiter, decimal, names, everything.index(data[0]), width, commented, notes)
 
 
 def _find_delimiter(head: list[str]) -> str:
@@ -112,6 +119,14 @@ class _Body:
                 number = as_number(cell, decimal)
                 votes[column] += -1 if number is None else not math.isnan(number)
         self.numeric = {column for column, vote in votes.items() if vote > 0}
+        self.ends_filled = any(row.width == self.width for row in rows)
+        words = Counter(
+            (column, cell)
+            for row in rows
+            for column, cell in enumerate(row.cells)
+            if cell and column not in self.numeric
+        )
+        self.repeated = {word for word, count in words.items() if count > 1}
 
     def tally(self, row: Record) -> tuple[int, int]:
         """How many numbers and how many words the row has where the data has numbers."""
@@ -126,13 +141,19 @@ class _Body:
             return len(row.cells) >= self.width and len(row.filled) >= min(2, self.width)
         numbers, words = self.tally(row)
         if words:
-            return numbers >= words and row.width >= self.width
+            familiar = not self.repeated.isdisjoint(enumerate(row.cells))
+            return (numbers >= words or familiar) and row.width >= self.width
+        if len(row.cells) == 1 < self.width:
+            return False  # a title, even if it is a year
         return numbers > 0 or "?" in row.cells
 
     def could_be_named_by(self, row: Record) -> bool:
         width = len(_uncommented(row))
-        if is_comment(row.cells[0]) and self.width not in (width, len(row.cells)):
-            return False
+        if is_comment(row.cells[0]):
+            # A header may be commented out, but so may a row of data.
+            numbers, words = self.tally(Record(row.line, _uncommented(row)))
+            if self.width not in (width, len(row.cells)) or numbers > words:
+                return False
         return len(row.cells) >= self.width - 1 and 2 * len(row.filled) > min(self.width - 1, 4)
 
 
@@ -192,8 +213,8 @@ def _uncommented(row: Record) -> list[str]:
     return [first, *row.cells[1:]] if first or not row.cells[0] else row.cells[1:]
 
 
-def _names(header: Record, width: int) -> list[str]:
-    lone_hash = header.cells[0] == "#" and len(header.cells) == width
+def _names(header: Record, body: _Body) -> list[str]:
+    lone_hash = header.cells[0] == "#" and len(header.cells) == body.width
     names = header.cells if lone_hash else _uncommented(header)
     # R's write.table gives its row names no heading.
-    return ["", *names] if len(names) == width - 1 else names
+    return ["", *names] if len(names) == body.width - 1 and body.ends_filled else names

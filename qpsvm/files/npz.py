@@ -86,6 +86,8 @@ def _matrix(arrays: dict[str, NDArray[Any]]) -> Matrix:
     data, indices, indptr, shape = (arrays[name] for name in _CSR)
     if shape.shape != (2,) or any(each.dtype.kind not in "iu" for each in (indices, indptr, shape)):
         raise InputError("indices, indptr and shape must be integers, and shape two of them")
+    if data.dtype.kind not in "biuf" or indptr.ndim != 1 or (indptr[1:] < indptr[:-1]).any():
+        raise InputError("its arrays do not make a CSR matrix: data is numbers, and indptr ascends")
     require_width(int(shape[1]), f"a matrix of {int(shape[1]):,} columns")
     try:
         X = sparse.csr_array((data, indices, indptr), shape=tuple(shape.tolist()))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from formulations.errors import InputError
 from qpsvm.data.labels import listing
 from qpsvm.files.columns import categories_of, labels_of, numbers_of
@@ -33,6 +35,8 @@ def training_table(sheet: Sheet, options: ReadOptions) -> Table:
     for column in columns:
         values = categories_of(sheet.columns[column]).values if column in encoded else []
         features += [Feature(column, value) for value in values] or [Feature(column)]
+        if values:
+            notes.append(f"{sheet.title(column)} is a 0/1 feature for each of {listing(values)}")
     return build_table(sheet, features, label, options.missing, notes)
 
 
@@ -94,7 +98,7 @@ def _one_hot_columns(sheet: Sheet, columns: list[int], options: ReadOptions) -> 
         for column in columns:
             numbers, text_rows = numbers_of(sheet.columns[column], sheet.decimal)
             # A column of numbers with a typing error in it is no text column.
-            if len(text_rows) > (numbers == numbers).sum():
+            if len(text_rows) > np.isfinite(numbers).sum():
                 chosen.add(column)
     return chosen
 
@@ -104,7 +108,8 @@ def _without_ids(
 ) -> tuple[list[int], list[str]]:
     asked = find_columns(options.keep, sheet.names, "--keep")
     asked |= find_columns(_asked_one_hot(sheet, options), sheet.names, "--one-hot")
-    kept, notes = [], []
+    kept: list[int] = []
+    notes = []
     for column in columns:
         alone = not kept and column == columns[-1]
         if column not in asked and looks_like_id(sheet, column, alone=alone):

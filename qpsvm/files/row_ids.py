@@ -48,7 +48,7 @@ def _are_whole(numbers: Column) -> bool:
 
 
 def _mostly_distinct(numbers: Column) -> bool:
-    return np.count_nonzero(np.diff(np.sort(numbers))) + 1 >= _MOSTLY * len(numbers)
+    return int(np.count_nonzero(np.diff(np.sort(numbers)))) + 1 >= _MOSTLY * len(numbers)
 
 
 def _counts_rows(numbers: Column, is_first: bool) -> bool:

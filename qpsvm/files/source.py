@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from formulations.errors import InputError
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".parquet", ".feather", ".npy", ".mat", ".h5", ".json"}
 _OTHER_FORMATS |= {".pkl", ".pickle", ".zip", ".zst", ".tar", ".tgz"}
+# Not a spreadsheet's #DIV/0! or #N/A, and not a row numbered #12.
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A|\d+([,;\t|]|$))")
 _HEAD_LINES = 200
 _FEWEST_HEAD_LINES = 8
 _HEAD_CHARACTERS = 100_000
@@ -74,4 +77,4 @@ def read_head(path: Path, encoding: str) -> list[str]:
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip().startswith("#")
+    return bool(_COMMENT.match(line))
