@@ -22,13 +22,39 @@ def _option(words: str, panel: str = "Reading the file", **settings: Any) -> Any
 
 @dataclass(frozen=True)
 class FileOptions:
-    label: Annotated[str | None, _option("The label column; by default the last.")] = None
+    label: Annotated[
+        str | None, _option("The label column, by name or number from 1; by default the last.")
+    ] = None
     drop: Annotated[list[str] | None, _option("Leave this column out; repeatable.")] = None
+    keep: Annotated[list[str] | None, _option("Use this column though it looks like an id.")] = None
+    one_hot: Annotated[
+        list[str] | None,
+        _option("Make a 0/1 feature per value of this column; 'all' for all text."),
+    ] = None
+    missing: Annotated[str, _option("For missing cells: error (default), drop-rows or mean.")] = (
+        "error"
+    )
+    delimiter: Annotated[str | None, _option("One character, 'tab' or 'space'.")] = None
+    decimal: Annotated[str | None, _option("The decimal mark, '.' or ','.")] = None
+    header: Annotated[bool | None, _option("Whether a row names the columns.")] = None
+    encoding: Annotated[str, _option("Such as cp1252 or utf-16; by default utf-8.")] = "utf-8"
+    index_base: Annotated[int | None, _option("A LIBSVM file's first index, 0 or 1.")] = None
 
     def read_options(self) -> "ReadOptions":
         from qpsvm.files.read import ReadOptions
 
-        return ReadOptions(label=self.label, drop=tuple(self.drop or ()))
+        return ReadOptions(
+            label=self.label,
+            drop=tuple(self.drop or ()),
+            keep=tuple(self.keep or ()),
+            one_hot=tuple(self.one_hot or ()),
+            missing=self.missing,
+            delimiter=self.delimiter,
+            decimal=self.decimal,
+            header=self.header,
+            encoding=self.encoding,
+            index_base=self.index_base,
+        )
 
 
 @dataclass(frozen=True)

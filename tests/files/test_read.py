@@ -1,11 +1,13 @@
 import subprocess
 import sys
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 from sklearn import datasets
 
 from formulations.errors import InputError
+from qpsvm.cli.reading import FileOptions
 from qpsvm.files.read import read_dataset, read_table
 
 
@@ -44,3 +46,10 @@ def test_what_is_not_a_data_file(tmp_path, saved):
     ]:
         with pytest.raises(InputError, match=message):
             read_table(source)
+
+
+def test_every_reading_option_is_a_command_option():
+    given = {"label": "y", "missing": "mean", "delimiter": ";", "decimal": ",", "header": False}
+    given |= {"drop": ("a",), "keep": ("b",), "one_hot": ("c",), "encoding": "cp1252"}
+    given |= {"index_base": 0}
+    assert asdict(FileOptions(**given).read_options()) == given
