@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from qpsvm.studies.compare import Comparison as Comparison
     from qpsvm.studies.compare import compare as compare
     from qpsvm.studies.path import path as path
+    from qpsvm.studies.tune import tune as tune
+    from qpsvm.studies.tuning import Tuning as Tuning
     from qpsvm.verify.check import check as check
     from qpsvm.verify.verdict import Verdict as Verdict
 
@@ -49,6 +51,8 @@ _EXPORTS = {
     "qpsvm.studies.path": ["path"],
     "qpsvm.verify.check": ["check"],
     "qpsvm.verify.verdict": ["Verdict"],
+    "qpsvm.studies.tune": ["tune"],
+    "qpsvm.studies.tuning": ["Tuning"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -15,10 +15,12 @@ from qpsvm.cli.groups import with_option_groups
 from qpsvm.cli.output import BAD_INPUT, note
 from qpsvm.cli.predict import predict
 from qpsvm.cli.solve import solve
+from qpsvm.cli.tune import tune
 
 COMMANDS: list[Callable[..., None]] = [
     solve,
     compare,
+    tune,
     predict,
 ]
 

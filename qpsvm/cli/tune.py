@@ -1,0 +1,81 @@
+"""`qpsvm tune`."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import typer
+
+from qpsvm.cli.options import Json, ProblemOptions
+from qpsvm.cli.output import finish, with_progress
+from qpsvm.cli.reading import DataOptions, File
+
+
+def _option(words: str, *names: str, panel: str = "The split", **settings: Any) -> Any:
+    return typer.Option(*names, help=words, rich_help_panel=panel, **settings)
+
+
+def _grid_option(name: str, default: str) -> Any:
+    words = f"Values to try, with commas or repeated. By default {default}."
+    return _option(words, name, panel="The problem", metavar="VALUES")
+
+
+@dataclass(frozen=True)
+class SplitOptions:
+    folds: Annotated[int | None, _option("Cross-validate with this many folds.")] = None
+    validation_size: Annotated[float | None, _option("Share of rows; 0.2 by default.")] = None
+    test_size: Annotated[float | None, _option("Share of rows; 0.2 by default.")] = None
+    seed: Annotated[int, _option("The same seed gives the same split.")] = 0
+
+
+def tune(
+    file: File,
+    *,
+    formulation: Annotated[
+        str | None,
+        typer.Option("--formulation", "-f", help="soft, soft-dual or hinge (which --lam implies)."),
+    ] = None,
+    Cs: Annotated[list[str] | None, _grid_option("-C", "0.001 to 1000")] = None,
+    lams: Annotated[list[str] | None, _grid_option("--lam", "1 to 1e-6, for hinge")] = None,
+    offset: Annotated[bool, _option("Fit θ₀, or fix it at 0.", panel="The problem")] = True,
+    half: Annotated[bool, _option("½‖θ‖² + CΣξ, or θ·θ + CΣξ.", panel="The problem")] = True,
+    solver: Annotated[str, _option("auto, native, or one of cvxpy's.", panel="Solving")] = "auto",
+    tol: Annotated[float, _option("The largest relative gap.", panel="Solving")] = 1e-8,
+    time_limit: Annotated[float | None, _option("Seconds a solve.", panel="Solving")] = None,
+    jobs: Annotated[int, _option("Workers; -1 for every core.", panel="Solving")] = 1,
+    as_json: Json = False,
+    splitting: SplitOptions,
+    reading: DataOptions,
+) -> None:
+    """Choose C or λ on held-out rows, then test the choice once."""
+    from qpsvm.studies import tune as study
+
+    grid_of_C, grid_of_lam = _numbers("-C", Cs), _numbers("--lam", lams)
+    raw = replace(reading, standardize=False)  # each training part is standardized on its own
+    data = with_progress(f"Reading {file}", lambda _: raw.read(file))
+    name = formulation or ("hinge" if lams else "soft")
+    chosen = ProblemOptions(offset=offset, half=half).formulation(name, data)
+    tuning = with_progress(
+        "Tuning",
+        lambda _: study.tune(
+            chosen,
+            data,
+            Cs=grid_of_C,
+            lams=grid_of_lam,
+            standardize=reading.standardize,
+            n_jobs=jobs,
+            solver=solver,
+            tol=tol,
+            time_limit=time_limit,
+            **vars(splitting),
+        ),
+    )
+    finish(tuning, as_json, tuning.ok)
+
+
+def _numbers(option: str, given: list[str] | None) -> list[float] | None:
+    if not given:
+        return None
+    try:
+        return [float(value) for value in ",".join(given).split(",")]
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=option) from None
