@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import cvxpy as cp
 
+    from formulations.kernels import Kernel
+
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Matrix: TypeAlias = Any  # a two-dimensional NumPy array or a SciPy CSR array
@@ -34,17 +36,22 @@ class Examples:
     def d(self) -> int:
         return int(self.X.shape[1])
 
+    @property
+    def row_numbers(self) -> Indices:
+        return np.arange(self.n)
+
 
 @dataclass(frozen=True, eq=False)
 class CommonForm:
     """min ½‖θ‖² + Σ cₜ·max(0, 1 − mₜ), where cₜ = ∞ makes mₜ ≥ 1 a constraint.
 
-    A formulation's own objective is `unit` times this one.
+    A formulation's own objective is `unit` times this one. With a kernel, xₜ stands for φ(xₜ).
     """
 
     costs: Array
     offset: bool
     unit: float
+    kernel: Kernel | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,13 @@
 """The hard margin and its dual: the widest band that holds no point."""
 
 import math
-from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from formulations.base import Array, CommonForm, Declaration, Examples, StandardFormulation
+from formulations.kernels import as_kernel
 from formulations.parts import balance, classifier, dual, primal, weighted_sum
 
 
@@ -19,6 +20,23 @@ class MarginFormulation(StandardFormulation):
     @property
     def unit(self) -> float:
         return 1.0 if self.half else 2.0
+
+
+@dataclass(frozen=True, repr=False)
+class DualFormulation(MarginFormulation):
+    """A dual sees the rows only through inner products, so a kernel may stand in for them.
+
+    `kernel` is `RBF`, `Polynomial`, a function of two matrices, a Gram matrix or "precomputed".
+    """
+
+    kernel: Any = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kernel", as_kernel(self.kernel))
+
+    def common_form(self, weights: Array) -> CommonForm:
+        form: CommonForm = super().common_form(weights)  # type: ignore[safe-super]
+        return form if self.kernel is None else replace(form, kernel=self.kernel)
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,7 +63,7 @@ class HardMargin(_Hard):
 
 
 @dataclass(frozen=True, repr=False)
-class HardMarginDual(_Hard):
+class HardMarginDual(DualFormulation, _Hard):
     """max Σα − ½‖Σαₜyₜxₜ‖²  subject to  α ≥ 0, Σαₜyₜ = 0."""
 
     name: ClassVar[str] = "hard-dual"
@@ -54,7 +72,7 @@ class HardMarginDual(_Hard):
         import cvxpy as cp
 
         alpha = cp.Variable(data.n, name="alpha")
-        v = weighted_sum(data, alpha)
+        v = weighted_sum(data, alpha, self.kernel)
         objective = cp.Maximize(cp.sum(alpha) - cp.sum_squares(v) / (2 * self.unit))
         constraints = {"lower": alpha >= 0, **balance(data, alpha, self.offset)}
         return dual(objective, constraints, alpha, self.unit)

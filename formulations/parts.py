@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from formulations.base import Array, Declaration, Examples, Reading
+from formulations.gram import gram_factor, require_semidefinite
+from formulations.kernels import Kernel
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -66,11 +68,20 @@ def dual(
     return _declaration(objective, constraints, read)
 
 
-def weighted_sum(data: Examples, alpha: cp.Variable) -> cp.Expression:
-    """v = Σαₜyₜxₜ. Its square costs n·d, where a quadratic form in the Gram matrix costs n²."""
+def weighted_sum(data: Examples, alpha: cp.Variable, kernel: Kernel | None = None) -> cp.Expression:
+    """v = Σαₜyₜxₜ. Its square costs n·d, where a quadratic form in the Gram matrix costs n².
+
+    With a kernel the rows are those of a factor of the Gram matrix, which has the same products.
+    """
     import cvxpy as cp
 
-    return data.X.T @ cp.multiply(data.y, alpha)
+    rows = data.X
+    if kernel is not None:
+        gram = kernel.gram(data)
+        if not kernel.definite:
+            require_semidefinite(gram, "the Gram matrix")
+        rows = gram_factor(gram)
+    return rows.T @ cp.multiply(data.y, alpha)
 
 
 def balance(data: Examples, alpha: cp.Variable, offset: bool) -> dict[str, cp.Constraint]:

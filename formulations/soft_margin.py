@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from formulations.base import Array, CommonForm, Declaration, Examples
 from formulations.errors import require_positive
-from formulations.hard_margin import HardMargin, HardMarginDual, MarginFormulation
+from formulations.hard_margin import DualFormulation, HardMargin, HardMarginDual, MarginFormulation
 from formulations.parts import balance, classifier, dual, primal, weighted_sum
 
 
@@ -49,18 +49,23 @@ class SoftMargin(_Soft):
 
 
 @dataclass(frozen=True, repr=False)
-class SoftMarginDual(_Soft):
+class SoftMarginDual(DualFormulation, _Soft):
     """max Σα − ½‖Σαₜyₜxₜ‖²  subject to  0 ≤ α ≤ C, Σαₜyₜ = 0."""
 
     name: ClassVar[str] = "soft-dual"
+
+    def __post_init__(self) -> None:
+        _Soft.__post_init__(self)
+        DualFormulation.__post_init__(self)
 
     def declare(self, data: Examples) -> Declaration:
         import cvxpy as cp
 
         if math.isinf(self.C):
-            return HardMarginDual(offset=self.offset, half=self.half).declare(data)
+            hard = HardMarginDual(offset=self.offset, half=self.half, kernel=self.kernel)
+            return hard.declare(data)
         alpha = cp.Variable(data.n, name="alpha")
-        v = weighted_sum(data, alpha)
+        v = weighted_sum(data, alpha, self.kernel)
         objective = cp.Maximize(cp.sum(alpha) - cp.sum_squares(v) / (2 * self.unit))
         bounds = {"lower": alpha >= 0, "upper": alpha <= self.C * data.weights}
         return dual(objective, bounds | balance(data, alpha, self.offset), alpha, self.unit)

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from formulations.hinge import C_from_lam as C_from_lam
     from formulations.hinge import RegularizedHinge as RegularizedHinge
     from formulations.hinge import lam_from_C as lam_from_C
+    from formulations.kernels import RBF as RBF
+    from formulations.kernels import FunctionKernel as FunctionKernel
+    from formulations.kernels import Kernel as Kernel
+    from formulations.kernels import Polynomial as Polynomial
+    from formulations.kernels import Precomputed as Precomputed
     from formulations.soft_margin import SoftMargin as SoftMargin
     from formulations.soft_margin import SoftMarginDual as SoftMarginDual
     from qpsvm.data.dataset import Dataset as Dataset
@@ -41,6 +46,7 @@ _EXPORTS = {
     "formulations.errors": ["InputError"],
     "formulations.hard_margin": ["HardMargin", "HardMarginDual"],
     "formulations.hinge": ["C_from_lam", "RegularizedHinge", "lam_from_C"],
+    "formulations.kernels": ["RBF", "FunctionKernel", "Kernel", "Polynomial", "Precomputed"],
     "formulations.soft_margin": ["SoftMargin", "SoftMarginDual"],
     "qpsvm.data.dataset": ["Dataset", "as_dataset"],
     "qpsvm.runner": ["declare", "solve"],

@@ -6,12 +6,17 @@ import numpy as np
 
 from formulations.base import StandardFormulation
 from qpsvm.data.dataset import Dataset
+from qpsvm.data.kernel_rows import TESTED_ROWS, Expansion, KernelRows
 from qpsvm.kkt.offset import offset_interval
 from qpsvm.kkt.problem import EPSILON, Problem
 from qpsvm.solution import Solution, Status
 from qpsvm.solvers.outcome import Checked, Goal, Outcome
 
 _NO_WIDTH = 1e-11  # of a θ₀ interval, in units of the margin
+_PARTLY_TESTED = (
+    "The check assumes a positive semidefinite kernel. That was tested on a sample of the rows "
+    f"and on the support vectors, up to {TESTED_ROWS:,} of each."
+)
 
 
 def conclude(
@@ -39,13 +44,19 @@ def conclude(
         report = replace(report, source_rows=data.source_rows)
     status, message = (Status.OPTIMAL, "") if best.ok else _unverified(outcome, solver, goal, bound)
     shift = problem.shift_of_scores(answer.theta)
+    expansion = None
+    if isinstance(problem.rows, KernelRows):
+        expansion = Expansion.of(problem.rows, answer.theta, report.theta_norm)
+        if problem.rows.partly_tested:
+            message = f"{message} {_PARTLY_TESTED}".strip()
     return Solution(
         formulation,
         data,
         status,
         solver,
         message,
-        theta=answer.theta,
+        theta=answer.theta if expansion is None else None,
+        expansion=expansion,
         theta0=float(answer.theta0 - shift),
         theta0_interval=(low - shift, high - shift),
         alpha=answer.alpha,

@@ -10,9 +10,12 @@ from formulations.base import Array, Declaration, Formulation, Indices, Standard
 from formulations.errors import InputError
 from qpsvm.conclusion import conclude
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
+from qpsvm.data.kernel_data import kernel_data, kernel_of, rows_or_gram
+from qpsvm.data.kernel_rows import require_gram
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.solution import Solution
-from qpsvm.solvers.declared import require_declarable, solve_declared
+from qpsvm.solvers.declared import BYTES_PER_NUMBER, require_declarable, solve_declared
+from qpsvm.solvers.kernel.route import solve_with_kernel
 from qpsvm.solvers.native.strategy import solve_natively
 from qpsvm.solvers.outcome import DEFAULT_TOL, Checked, Goal, Outcome
 from qpsvm.solvers.quirks import solver_name
@@ -47,11 +50,13 @@ def solve(
     goal = Goal.starting_now(tol, time_limit)
     require_formulation(formulation)
     solver = solver_name(solver)
+    X = rows_or_gram(X, formulation)
     data = as_dataset(
         X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
     )
     if standardize:
         data = data.standardized()
+    formulation, data = kernel_data(formulation, data)
     if not isinstance(formulation, StandardFormulation):
         raise InputError(f"{formulation!r} has no route to a solver")
     solution = _solve_standard(formulation, data, solver, goal, polish, warm_start)
@@ -65,7 +70,10 @@ def declare(formulation: Formulation, X: Any, y: Any = None, **labelling: Any) -
     The keywords are those of `as_dataset`. Rows with no weight are left out.
     """
     require_formulation(formulation)
-    data = as_dataset(X, y, **labelling)
+    data = as_dataset(rows_or_gram(X, formulation), y, **labelling)
+    formulation, data = kernel_data(formulation, data)
+    if kernel_of(formulation) is not None:
+        require_gram(data.n, copies=BYTES_PER_NUMBER / 16)
     require_declarable(data)
     return formulation.declare(data.weighted_rows())
 
@@ -87,6 +95,11 @@ def _solve_standard(
 ) -> Solution:
     form = formulation.common_form(data.weights)
     whole = Problem.pose(data, form)
+    if form.kernel is not None:
+        solver = "native" if solver == "auto" else solver
+        start = _earlier_alpha(warm_start, data)
+        outcome = solve_with_kernel(formulation, whole, solver, goal, polishing, start)
+        return conclude(formulation, data, whole, form.unit, outcome, solver, goal)
     kept = None if form.costs.all() else np.flatnonzero(form.costs)
     problem = whole if kept is None else whole.take(kept)
 
@@ -107,6 +120,12 @@ def _solve_standard(
     if kept is not None:
         outcome = _on_all_rows(outcome, whole, kept, goal)
     return conclude(formulation, data, whole, form.unit, outcome, solver, goal)
+
+
+def _earlier_alpha(earlier: Solution | None, data: Dataset) -> Array | None:
+    if earlier is not None and earlier.data.n != data.n:
+        raise InputError(f"warm_start is a solution on other data: {earlier.data.summary}")
+    return None if earlier is None else earlier.alpha
 
 
 def _start(earlier: Solution | None, problem: Problem, kept: Indices | None) -> Answer | None:

@@ -17,6 +17,7 @@ from formulations.base import Array, Formulation, Indices, Matrix
 from formulations.errors import InputError
 from qpsvm import text
 from qpsvm.data.dataset import Dataset
+from qpsvm.data.kernel_rows import Expansion
 from qpsvm.data.labels import listing
 from qpsvm.data.matrix import as_matrix, column_names
 from qpsvm.data.rows import Rows
@@ -63,6 +64,7 @@ class Solution(text.Printed):
     witness: Array | None = None
     margin_bound: float | None = None  # with no separator found: no margin is wider than this
     multipliers: Mapping[str, Array] = field(default_factory=dict)
+    expansion: Expansion | None = None  # with a kernel, in place of θ
 
     def __post_init__(self) -> None:
         for values in (self.theta, self.alpha, self.margins, self.witness):
@@ -71,6 +73,8 @@ class Solution(text.Printed):
 
     @property
     def theta_norm(self) -> float | None:
+        if self.expansion is not None:
+            return self.expansion.norm
         return None if self.theta is None else float(np.linalg.norm(self.theta))
 
     @property
@@ -152,6 +156,8 @@ class Solution(text.Printed):
     def decision_function(self, X: Any) -> Array:
         """θ·x + θ₀ for each row, after any standardizing that the training data had."""
         theta0 = self._require(self.theta0)
+        if self.expansion is not None:
+            return self.expansion.scores(self._features(X)) + theta0
         return Rows(self._features(X)).scores(self._require(self.theta)) + theta0
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -198,7 +204,7 @@ class Solution(text.Printed):
         interval = f", the middle of {text.vector((low, high), digits=9)}" if low < high else ""
         facts: list[tuple[str, Any]] = [
             ("objective", self.objective),
-            ("θ", text.vector(self.theta)),
+            ("θ", text.vector(self.theta)) if self.expansion is None else ("‖θ‖", self.theta_norm),
             ("θ₀", text.cell(self.theta0) + interval),
             ("margin", self.margin),
             ("risk", f"{self.zero_one_risk:.4g} (0/1), {self.hinge_risk:.4g} (hinge)"),

@@ -55,6 +55,10 @@ class Rows:
             return (weights.T @ self.X).T
         return reduce(np.add, ((weights[place].T @ block).T for place, block in self._blocks()))
 
+    def square(self, theta: Array) -> float:
+        """‖θ‖²."""
+        return float(theta @ theta)
+
     def take(self, index: Indices) -> Self:
         if self.sparse or not self.X.flags.c_contiguous:
             return type(self)(self.X[index], self.shift)

@@ -148,7 +148,7 @@ def check_answer(
     found = _residuals(problem, theta, v, margins, alpha, repair)
     if answer.theta0 and not problem.offset:
         found = replace(found, primal=max(found.primal, abs(answer.theta0)))
-    norm = math.sqrt(theta @ theta)
+    norm = math.sqrt(problem.rows.square(theta))
     objective = problem.objective(theta, margins)
     report = KKTReport(tol, objective, norm, found, found, margins, answer.alpha, problem.costs)
     if report.ok or (answer.theta0 and not problem.offset):
@@ -218,8 +218,7 @@ def _residuals(
     over = np.maximum(excess, 0.0)
     under = np.subtract(over, excess, out=excess)
     bound_slackness = 0.0 if problem.hard else float((problem.costs - alpha) @ under)
-    difference = theta - v
-    stationarity = float(difference @ difference) / 2
+    stationarity = problem.rows.square(theta - v) / 2
     return Residuals(violation, repair, stationarity, float(alpha @ over), bound_slackness)
 
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from formulations.base import Array, CommonForm, Examples, Indices
+from qpsvm.data.kernel_rows import KernelRows
 from qpsvm.data.rows import Rows, far_centre
 
 EPSILON = float(np.finfo(float).eps)
@@ -14,7 +15,7 @@ EPSILON = float(np.finfo(float).eps)
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """(θ, θ₀, α), with θ₀ taken about the problem's centre."""
+    """(θ, θ₀, α), with θ₀ taken about the problem's centre. With a kernel, θ holds coefficients."""
 
     theta: Array
     theta0: float
@@ -33,6 +34,8 @@ class Problem:
 
     @classmethod
     def pose(cls, data: Examples, form: CommonForm) -> Self:
+        if form.kernel is not None:
+            return cls(KernelRows(data, form.kernel), data.y, form.costs, form.offset)
         centre = far_centre(data.X) if form.offset else None
         return cls(Rows(data.X, centre), data.y, form.costs, form.offset, centre)
 
@@ -62,7 +65,7 @@ class Problem:
     def objective(self, theta: Array, margins: Array) -> float:
         """The primal objective; for the hard margin, whether or not the constraints hold."""
         loss = 0.0 if self.hard else self.costs @ np.maximum(1 - margins, 0.0)
-        return float(theta @ theta / 2 + loss)
+        return float(self.rows.square(theta) / 2 + loss)
 
     def take(self, index: Indices) -> Self:
         return replace(self, rows=self.rows.take(index), y=self.y[index], costs=self.costs[index])

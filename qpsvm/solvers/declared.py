@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import cvxpy as cp
 
 MOST_ROWS = 500_000
-_BYTES_PER_NUMBER = 300  # cvxpy's copies of the matrix, and the solver's factors
+BYTES_PER_NUMBER = 300  # cvxpy's copies of the matrix, and the solver's factors
 _USE_NATIVE = 'use solver="native", which needs no copy of the data'
 
 
@@ -35,7 +35,7 @@ def require_declarable(data: Examples) -> None:
     if data.n > MOST_ROWS:
         raise InputError(f"{what} is past the limit of {MOST_ROWS:,} rows: {_USE_NATIVE}")
     numbers = data.X.size + 8 * data.n + 4 * data.d
-    require_memory(_BYTES_PER_NUMBER * numbers, what, _USE_NATIVE)
+    require_memory(BYTES_PER_NUMBER * numbers, what, _USE_NATIVE)
 
 
 def run_solver(problem: cp.Problem, solver: str, tol: float | None, goal: Goal) -> str:

@@ -1,0 +1,280 @@
+"""Kernels K(x, z) = φ(x)·φ(z). The duals need nothing else of the rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+
+from formulations.base import Array, Examples, Matrix
+from formulations.errors import InputError, require_positive
+
+Gamma: TypeAlias = float | Literal["scale"]
+
+# Beyond this γ‖x‖², writing ‖x − z‖² as ‖x‖² + ‖z‖² − 2x·z would lose more than two digits.
+_FAR = 256.0
+_NEGLIGIBLE_EXPONENT = -50.0
+_BLOCK_CELLS = 1 << 20
+_LARGEST_VALUE = 1e150
+
+
+class Kernel(ABC):
+    """A kernel. Calling it on two matrices gives K between each row of one and of the other."""
+
+    @property
+    def definite(self) -> bool:
+        """Whether every Gram matrix is positive semidefinite by construction."""
+        return False
+
+    def fitted(self, data: Examples) -> Self:
+        """The kernel with whatever it leaves to the data filled in."""
+        return self
+
+    def prepare(self, X: Matrix, about: Matrix) -> Matrix:
+        """The rows in the form that `between` takes. Rows that are to meet share one `about`."""
+        return X.astype(float, copy=False)
+
+    @abstractmethod
+    def between(self, A: Matrix, B: Matrix) -> Array:
+        """The kernel between prepared rows."""
+
+    def gram(self, data: Examples) -> Array:
+        """The whole matrix K(xₛ, xₜ)."""
+        points = self.fitted(data).prepare(data.X, data.X)
+        return self.fitted(data).between(points, points)
+
+    def __call__(self, A: Any, B: Any) -> Array:
+        A, B = (each if hasattr(each, "indptr") else np.atleast_2d(each) for each in (A, B))
+        return self.between(self.prepare(A, B), self.prepare(B, B))
+
+
+class _Scaled(Kernel):
+    """A kernel with a γ. "scale" is 1/(d·variance of X), as in scikit-learn."""
+
+    gamma: Gamma
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.gamma, str) and self.gamma == "scale"):
+            require_positive("gamma", self.gamma, 'or pass "scale" to take it from the data')
+            object.__setattr__(self, "gamma", float(self.gamma))
+
+    def fitted(self, data: Examples) -> Self:
+        if self.gamma != "scale":
+            return self
+        X, share = data.X.astype(float, copy=False), data.weights / data.weights.sum() / data.d
+        mean = float(share @ X.sum(axis=1))
+        if isinstance(X, np.ndarray):
+            variance = float(share @ squared_norms(X - mean))
+        else:
+            variance = float(share @ squared_norms(X)) - mean**2
+        gamma = 1 / (data.d * variance) if variance > 0 else 1.0
+        return replace(self, gamma=gamma)  # type: ignore[type-var]
+
+    @property
+    def _gamma(self) -> float:
+        if isinstance(self.gamma, str):
+            raise InputError('gamma="scale" has no value before a solve: give gamma as a number')
+        return self.gamma
+
+
+@dataclass(frozen=True)
+class RBF(_Scaled):
+    """K(x, z) = exp(−γ‖x − z‖²)."""
+
+    gamma: Gamma = "scale"
+
+    @property
+    def definite(self) -> bool:
+        return True
+
+    def prepare(self, X: Matrix, about: Matrix) -> Matrix:
+        """A dense row becomes [√(2γ)x, −γ‖x‖², 1], centred, so that a product is an exponent."""
+        root = np.sqrt(2 * self._gamma)
+        if not isinstance(about, np.ndarray):
+            from scipy import sparse
+
+            return sparse.csr_array(X, dtype=float) * root
+        lifted = np.empty((X.shape[0], X.shape[1] + 2))
+        centre = about[:: max(1, len(about) // 64)].mean(axis=0, dtype=float)
+        points = np.subtract(_dense(X), centre, out=lifted[:, :-2])
+        points *= root
+        lifted[:, -2], lifted[:, -1] = squared_norms(points) / -2, 1.0
+        return lifted
+
+    def exponents(self, A: Matrix, B: Matrix) -> Array:
+        """−γ‖a − b‖² between prepared rows."""
+        if isinstance(A, np.ndarray):
+            exponents = _swapped(A) @ B.T if len(A) <= len(B) else A @ _swapped(B).T
+            own, others, A, B = A[:, -2], B[:, -2], A[:, :-2], B[:, :-2]
+        else:
+            own, others = squared_norms(A) / -2, squared_norms(B) / -2
+            exponents = inner_products(A, B)
+            exponents += own[:, None]
+            exponents += others
+        # Two rows can be near each other and far from the centre only if both are far.
+        if own.min(initial=0) < -_FAR and others.min(initial=0) < -_FAR:
+            far = np.flatnonzero(own < -_FAR)
+            rows, columns = np.nonzero(exponents[far] > _NEGLIGIBLE_EXPONENT + 1e-13 * own.min())
+            step = max(1, _BLOCK_CELLS * A.shape[0] // max(A.size, 1))
+            for start in range(0, len(rows), step):
+                s, t = far[rows[start : start + step]], columns[start : start + step]
+                exponents[s, t] = squared_norms(A[s] - B[t]) / -2
+        return exponents
+
+    def between(self, A: Matrix, B: Matrix) -> Array:
+        exponents = self.exponents(A, B)
+        return np.exp(exponents, out=exponents)
+
+
+@dataclass(frozen=True)
+class Polynomial(_Scaled):
+    """K(x, z) = (γ·x·z + coef0)^degree."""
+
+    degree: int = 3
+    gamma: Gamma = 1.0
+    coef0: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.degree, Integral) or self.degree < 1:
+            raise InputError(f"degree must be a whole number from 1 up, not {self.degree!r}")
+        if not isinstance(self.coef0, Real) or not np.isfinite(self.coef0):
+            raise InputError(f"coef0 must be a finite number, not {self.coef0!r}")
+        object.__setattr__(self, "degree", int(self.degree))
+        object.__setattr__(self, "coef0", float(self.coef0))
+
+    @property
+    def definite(self) -> bool:
+        return self.coef0 >= 0
+
+    def between(self, A: Matrix, B: Matrix) -> Array:
+        base = inner_products(A, B)
+        with np.errstate(over="ignore", invalid="ignore"):
+            base *= self._gamma
+            base += self.coef0
+            power = base.copy()
+            for bit in f"{self.degree:b}"[1:]:  # repeated squaring; `**` is twenty times slower
+                power *= power
+                if bit == "1":
+                    power *= base
+        return _moderate(power, self, "lower gamma or the degree, or standardize the columns")
+
+
+@dataclass(frozen=True, repr=False)
+class FunctionKernel(Kernel):
+    """`function(A, B)` gives K between the rows of two matrices; with `pairwise`, of two rows."""
+
+    function: Callable[[Any, Any], Any]
+    pairwise: bool = False
+
+    def between(self, A: Matrix, B: Matrix) -> Array:
+        shape = (A.shape[0], B.shape[0])
+        expected = (
+            f"the kernel {self!r} must take two matrices and return a number for each pair of "
+            "their rows (for a function of two rows, pass FunctionKernel(function, pairwise=True))"
+        )
+        try:
+            if self.pairwise:
+                others = _dense(B)
+                values: Any = [[self.function(a, b) for b in others] for a in _dense(A)]
+            else:
+                values = self.function(A, B)
+            values = np.array(values.toarray() if hasattr(values, "toarray") else values, float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{expected}; it failed with: {error}") from error
+        if values.shape != shape:
+            raise InputError(f"{expected}; it returned shape {values.shape} in place of {shape}")
+        return _moderate(values, self, "a kernel's values must be finite")
+
+    def __repr__(self) -> str:
+        return getattr(self.function, "__name__", type(self.function).__name__)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Precomputed(Kernel):
+    """A Gram matrix: `matrix`, or else X itself. New rows are given as K against the training rows.
+
+    Column t always belongs to the user's row t, so any subset of the rows is a problem too.
+    """
+
+    matrix: Any = None
+
+    def between(self, A: Matrix, B: Matrix) -> Array:
+        raise InputError("a precomputed kernel has values only on the rows that it was given")
+
+    def gram(self, data: Examples) -> Array:
+        rows, X = data.row_numbers, data.X
+        if rows.max() >= data.d:
+            raise InputError(f"a Gram matrix is square, but this one is {data.n:,} × {data.d:,}")
+        whole = np.array_equal(rows, np.arange(data.d))
+        return np.ascontiguousarray(_dense(X if whole else X[:, rows]), dtype=float)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Precomputed) and (
+            self.matrix is other.matrix or np.array_equal(self.matrix, other.matrix)
+        )
+
+    def __hash__(self) -> int:
+        return hash(np.shape(self.matrix))
+
+    def __repr__(self) -> str:
+        return f"Precomputed({' × '.join(map(str, np.shape(self.matrix)))})"
+
+
+_BY_NAME: dict[str, Callable[[], Kernel | None]] = {
+    "linear": lambda: None,
+    "rbf": RBF,
+    "poly": Polynomial,
+    "polynomial": Polynomial,
+    "precomputed": Precomputed,
+}
+
+
+def as_kernel(given: Any) -> Kernel | None:
+    """A kernel from itself, its name, a function or a Gram matrix. None is the plain x·z."""
+    if given is None or isinstance(given, Kernel):
+        return given
+    if isinstance(given, str):
+        if given.lower() not in _BY_NAME:
+            raise InputError(f"unknown kernel {given!r}; choose from {', '.join(_BY_NAME)}")
+        return _BY_NAME[given.lower()]()
+    if isinstance(given, type):
+        raise InputError(f"pass the kernel as {given.__name__}(), with the brackets")
+    if callable(given):
+        return FunctionKernel(given)
+    if hasattr(given, "shape") or isinstance(given, list | tuple):
+        return Precomputed(given)
+    raise InputError(f"kernel must be RBF, Polynomial, a function or a Gram matrix, not {given!r}")
+
+
+def inner_products(A: Matrix, B: Matrix) -> Array:
+    """A·Bᵀ, dense. A sparse product is quickest with its smaller side dense, if that is small."""
+    if isinstance(A, np.ndarray) or isinstance(B, np.ndarray):
+        return A @ B.T
+    if A.shape[0] < B.shape[0]:
+        return np.ascontiguousarray(inner_products(B, A).T)
+    if B.shape[0] * B.shape[1] <= min(50 * B.size, 4 * _BLOCK_CELLS):
+        return A @ B.T.toarray()
+    return (A @ B.T).toarray()
+
+
+def squared_norms(X: Matrix) -> Array:
+    return np.einsum("ij,ij->i", X, X) if isinstance(X, np.ndarray) else X.power(2).sum(axis=1)
+
+
+def _swapped(lifted: Array) -> Array:
+    swapped = lifted.copy()
+    swapped[:, -2], swapped[:, -1] = 1.0, lifted[:, -2]
+    return swapped
+
+
+def _dense(X: Matrix) -> Array:
+    return X if isinstance(X, np.ndarray) else X.toarray()
+
+
+def _moderate(values: Array, kernel: Kernel, advice: str) -> Array:
+    if values.size and not -_LARGEST_VALUE < values.min() <= values.max() < _LARGEST_VALUE:
+        raise InputError(f"the kernel {kernel!r} gives NaN or overflows on this data: {advice}")
+    return values

@@ -1,0 +1,1 @@
+"""Solving with a kernel: a file per algorithm, and `route` to choose among them."""
