@@ -75,7 +75,7 @@ def test_a_model_from_python_knows_its_labels_in_a_file(frame, pair, written):
 def test_predictions_are_written_with_no_formulas():
     trained("--positive", "=up")
     result = run("predict", "model", "data.csv", "-o", "out.csv")
-    written = pd.read_csv("out.csv", float_precision="round_trip")
+    written = pd.read_csv("out.csv")
     assert "accuracy" in result.stdout
     assert len(result.stdout.splitlines()) == 3
     assert set(written.prediction) == {"'=up", "not =up"}
@@ -112,7 +112,7 @@ def test_no_classifier_means_no_file(tmp_path):
 
 
 def test_an_unverified_model_says_so():
-    qpsvm.solve(qpsvm.SoftMargin(), *blobs(), solver="osqp", polish=False, tol=1e-15).save("model")
+    qpsvm.solve(qpsvm.SoftMargin(), *blobs(), solver="native", time_limit=1e-9).save("model")
     result = run("predict", "model", "data.csv")
     assert result.exit_code == 1
     assert "not a verified optimum" in result.stderr

@@ -127,7 +127,7 @@ def test_the_training_rows_are_not_kept(tmp_path):
 
 
 def test_an_unverified_answer_stays_unverified(tmp_path):
-    solution = qpsvm.solve(qpsvm.SoftMargin(), *blobs(), solver="osqp", polish=False, tol=1e-15)
+    solution = qpsvm.solve(qpsvm.SoftMargin(), *blobs(), solver="native", time_limit=1e-9)
     loaded = reloaded(solution, tmp_path)
     assert loaded.status == solution.status != "optimal"
     assert not loaded.kkt.ok
