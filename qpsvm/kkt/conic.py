@@ -1,0 +1,187 @@
+"""A cvxpy problem as matrices: its natural sizes, and bounds on its minimum near a point."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import clarabel
+import cvxpy as cp
+import numpy as np
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
+from scipy import sparse
+
+from formulations.base import Array, Indices, Matrix
+
+_LARGEST_SVD = 5_000_000  # cells
+
+
+@dataclass(frozen=True, eq=False)
+class ConicForm:
+    """min ½zᵀPz + cᵀz + constant  subject to  b − Az in a product of cones.
+
+    z holds the problem's variables and the auxiliaries that stand for its atoms. The variables'
+    entries, laid end to end, are `reader @ z`; each reads at most one entry of z.
+    """
+
+    P: Matrix
+    c: Array
+    constant: float
+    A: Matrix
+    b: Array
+    reader: Matrix
+    cones: list[Any]
+    cone_of_row: Indices
+
+    def lift(self, entries: Array) -> Array:
+        """The z that holds these entries of the variables, with every auxiliary at 0."""
+        weight = self.reader.multiply(self.reader).sum(axis=0)
+        return sparse.diags_array(1 / np.where(weight > 0, weight, 1)) @ (self.reader.T @ entries)
+
+    @property
+    def is_variable(self) -> Any:
+        return abs(self.reader).sum(axis=0) > 0
+
+    def natural_sizes(self) -> Array:
+        """How large each entry of z must be to rival the constants beside it; 0 without any."""
+        cells = self.A.tocoo()
+        constants = self._largest_in_cone(np.abs(self.b))[cells.row]
+        used = constants > 0
+        ratios = constants[used] / np.abs(cells.data[used])
+        sizes = _lower_medians(ratios, cells.col[used], len(self.c))
+        curvature = self.P.diagonal()
+        balance = np.abs(self.c) / np.where(curvature > 0, curvature, np.inf)
+        return np.where(sizes > 0, sizes, balance)
+
+    def with_auxiliaries(self, sizes: Array) -> Array:
+        """These sizes of the variables, and for each auxiliary the size of what it stands for."""
+        sizes = np.where(self.is_variable, sizes, 0.0)
+        cells = self.A.tocoo()
+        while not sizes.all():
+            rows = self._largest_in_cone(np.abs(self.b) + abs(self.A) @ sizes)
+            found = np.zeros_like(sizes)
+            np.maximum.at(found, cells.col, rows[cells.row] / np.abs(cells.data))
+            if not found[sizes == 0].any():
+                break
+            sizes = np.where(sizes > 0, sizes, found)
+        return np.where(sizes > 0, sizes, 1.0)
+
+    def minimum_near(
+        self, entries: Array, sizes: Array, moves: Array, scale: float
+    ) -> tuple[float, float]:
+        """Bounds, resolved at `scale`, on the minimum over the variables' `entries` changed by at
+        most `sizes` and by at most each column of `moves`.
+
+        Clarabel proposes a point and multipliers. The lower bound is then computed from the
+        multipliers by weak duality, so it holds whatever Clarabel's status was.
+        """
+        centre, radii, flat = self.lift(entries), np.abs(self.lift(sizes)), self.lift(moves)
+        flat /= np.sqrt(np.maximum(np.sum(flat * (self.P @ flat), axis=0) / (100 * scale), 1))
+        units = self.with_auxiliaries(radii)
+        # A steep square keeps its coordinate far inside the radius: resolve it there.
+        curvature = self.P.diagonal()
+        steep = (np.diff(self.P.indptr) == 1) & (curvature > 0)
+        units[steep] = np.minimum(units[steep], 10 * np.sqrt(scale / curvature[steep]))
+        free = np.flatnonzero(self.is_variable)
+        basis = sparse.hstack([sparse.diags_array(units), sparse.csr_array(flat)], format="csr")
+        boxed = np.append(free, len(units) + np.arange(flat.shape[1]))
+        limits = np.append(radii[free] / units[free], np.ones(flat.shape[1]))
+        box = sparse.diags_array(1 / limits) @ sparse.eye_array(basis.shape[1], format="csr")[boxed]
+
+        A, b = self.A @ basis, self.b - self.A @ centre
+        row_sizes = self._largest_in_cone(np.abs(b) + abs(A).sum(axis=1))
+        shrink = 1 / np.where(row_sizes > 0, row_sizes, 1)
+        A = sparse.vstack([sparse.diags_array(shrink) @ A, box, -box], format="csc")
+        b = np.append(shrink * b, np.ones(2 * len(boxed)))
+        P = basis.T @ self.P @ basis / scale
+        c = basis.T @ (self.P @ centre + self.c) / scale
+        cones = [*self.cones, clarabel.NonnegativeConeT(2 * len(boxed))]
+        found = clarabel.DefaultSolver(sparse.triu(P).tocsc(), c, A, b, cones, _tight()).solve()
+
+        step, multipliers = np.array(found.x), np.array(found.z)
+        square = step @ (P @ step) / 2
+        unbalanced = np.abs(P @ step + c + A.T @ multipliers) @ np.maximum(np.abs(step), 1)
+        start = centre @ (self.P @ centre) / 2 + self.c @ centre + self.constant
+        lower, upper = -square - b @ multipliers - unbalanced, square + c @ step
+        return float(start + scale * lower), float(start + scale * upper)
+
+    def flat_directions(self, sizes: Array) -> Array:
+        """Long moves along which the variables' columns nearly cancel, as θ and θ₀ do on rows far
+        from the origin. A box would never reach a minimum that lies along one of them."""
+        A, radii = self.A.tocsc(), np.abs(self.lift(sizes))
+        shared = np.flatnonzero(self.is_variable & (np.diff(A.indptr) > 2))
+        if not 1 < len(shared) <= _LARGEST_SVD / (len(self.b) + 1) / (1 + len(shared) / 100):
+            return np.zeros((len(sizes), 0))
+        columns = A[:, shared].toarray() * radii[shared]
+        columns = columns[np.count_nonzero(columns, axis=1) > 1]
+        columns /= np.abs(columns).sum(axis=1, keepdims=True)
+        _, strengths, directions = np.linalg.svd(columns, full_matrices=False)
+        strengths /= strengths.max(initial=0.0)
+        weak = (strengths < 1e-3) & (strengths > 1e-14)
+        moves = np.zeros((len(radii), weak.sum()))
+        moves[shared] = radii[shared, None] * directions[weak].T / strengths[weak]
+        return self.reader @ moves
+
+    def _largest_in_cone(self, values: Array) -> Array:
+        largest = np.zeros(len(values))
+        np.maximum.at(largest, self.cone_of_row, values)
+        return largest[self.cone_of_row]
+
+
+def conic_form(
+    objective: cp.Expression, constraints: Sequence[cp.Constraint], variables: Sequence[cp.Variable]
+) -> ConicForm:
+    """Compile the minimization of `objective`. No variable or multiplier changes its value."""
+    # cvxpy stores symmetric and diagonal variables packed. The rows of this one extra
+    # constraint show where each entry went, and are then taken out again.
+    entries = cp.hstack([cp.vec(variable, order="F") for variable in variables])
+    probe = cp.Variable(entries.size)
+    problem = cp.Problem(cp.Minimize(objective), [*constraints, probe == entries])
+    data, _, inverse = problem.get_problem_data(cp.CLARABEL, ignore_dpp=True)
+    A, dims = sparse.csc_array(data["A"]), data["dims"]
+    A.eliminate_zeros()
+    probed = data["param_prob"].var_id_to_col[probe.id] + np.arange(probe.size)
+    marks = A[:, probed]
+    columns = np.setdiff1d(np.arange(A.shape[1]), probed)
+    rows = np.setdiff1d(np.arange(A.shape[0]), marks.indices)
+    A = A[:, columns].tocsr()
+    P = sparse.csr_array(data.get("P", (len(data["c"]),) * 2))[columns][:, columns]
+    P.eliminate_zeros()
+    cones = dims_to_solver_cones(dims)
+    cones[0] = clarabel.ZeroConeT(dims.zero - probe.size)
+    lengths = [
+        *[1] * (dims.zero - probe.size + dims.nonneg),
+        *dims.soc,
+        *(side * (side + 1) // 2 for side in dims.psd),
+        *[3] * (dims.exp + len(dims.p3d)),
+        *(len(powers) + 1 for powers in dims.pnd),
+    ]
+    b = data["b"][rows]
+    absent = np.isinf(b)  # x ≤ ∞ becomes 0 ≤ 1
+    A_kept = sparse.diags_array(1.0 - absent) @ A[rows]
+    A_kept.eliminate_zeros()
+    return ConicForm(
+        P=P,
+        c=data["c"][columns],
+        constant=float(inverse[-1]["offset"]),
+        A=A_kept,
+        b=np.where(absent, 1.0, b),
+        reader=sparse.diags_array(-1 / marks.data) @ A[marks.indices],
+        cones=cones,
+        cone_of_row=np.repeat(np.arange(len(lengths)), lengths),
+    )
+
+
+def _lower_medians(values: Array, groups: Indices, count: int) -> Array:
+    """The lower median of the values in each group; 0 for an empty group."""
+    ordered = np.append(values[np.lexsort((values, groups))], 0.0)
+    members = np.bincount(groups, minlength=count)
+    return ordered[np.where(members > 0, np.cumsum(members) - members // 2 - 1, -1)]
+
+
+def _tight() -> Any:
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-14
+    settings.tol_infeas_abs = settings.tol_infeas_rel = 1e-20
+    settings.static_regularization_constant = 1e-11
+    return settings
