@@ -87,6 +87,12 @@ class Formulation(ABC):
     def declare(self, data: Examples) -> Declaration:
         """Write the problem out in cvxpy."""
 
+    def subject_to(self, **constraints: Callable[[Any], cp.Constraint]) -> Formulation:
+        """This formulation with more constraints: `subject_to(rising=lambda m: m.theta >= 0)`."""
+        from formulations.custom import Constrained
+
+        return Constrained(self, tuple(constraints.items()))
+
     def __repr__(self) -> str:
         settings = (
             f"{each.name}={getattr(self, each.name)!r}"

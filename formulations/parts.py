@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
-    """The variables θ and θ₀ of a primal, and the margins mₜ = yₜ(θ·xₜ + θ₀)."""
+    """The unknowns θ and θ₀ of a primal, and the margins mₜ = yₜ(θ·xₜ + θ₀)."""
 
-    theta: cp.Variable
+    theta: cp.Expression
     theta0: cp.Expression
     margins: cp.Expression
 
@@ -29,6 +29,8 @@ def classifier(data: Examples, offset: bool) -> Classifier:
     import cvxpy as cp
     from scipy import sparse
 
+    if isinstance(data, Classifier):  # a `Model`, which brings its own variables
+        return data
     # cvxpy 1.10 bounds a dense X @ θ with 0·∞, and then hands HiGHS and PIQP a wrong problem.
     X = sparse.csr_array(data.X, dtype=float)
     theta = cp.Variable(data.d, name="theta")
@@ -37,7 +39,7 @@ def classifier(data: Examples, offset: bool) -> Classifier:
 
 
 def primal(
-    objective: cp.Minimize,
+    objective: cp.Minimize | cp.Maximize,
     constraints: Mapping[str, cp.Constraint],
     model: Classifier,
     unit: float = 1.0,
@@ -50,7 +52,7 @@ def primal(
             _vector(model.theta.value), _number(model.theta0.value), _vector(multiplier, unit)
         )
 
-    return _declaration(objective, constraints, read)
+    return declared(objective, constraints, read)
 
 
 def dual(
@@ -65,7 +67,7 @@ def dual(
         theta0 = constraints["balance"].dual_value if "balance" in constraints else 0.0
         return Reading(None, _number(theta0), _vector(alpha.value, unit))
 
-    return _declaration(objective, constraints, read)
+    return declared(objective, constraints, read)
 
 
 def weighted_sum(data: Examples, alpha: cp.Variable, kernel: Kernel | None = None) -> cp.Expression:
@@ -89,7 +91,7 @@ def balance(data: Examples, alpha: cp.Variable, offset: bool) -> dict[str, cp.Co
     return {"balance": data.y @ alpha == 0} if offset else {}
 
 
-def _declaration(
+def declared(
     objective: cp.Minimize | cp.Maximize,
     constraints: Mapping[str, cp.Constraint],
     read: Callable[[], Reading],

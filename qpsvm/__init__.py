@@ -9,6 +9,7 @@ _shadowing.require_our_formulations()
 
 if TYPE_CHECKING:
     from formulations.base import Formulation as Formulation
+    from formulations.custom import Custom as Custom
     from formulations.errors import InputError as InputError
     from formulations.hard_margin import HardMargin as HardMargin
     from formulations.hard_margin import HardMarginDual as HardMarginDual
@@ -22,8 +23,13 @@ if TYPE_CHECKING:
     from formulations.kernels import Precomputed as Precomputed
     from formulations.soft_margin import SoftMargin as SoftMargin
     from formulations.soft_margin import SoftMarginDual as SoftMarginDual
+    from formulations.variants import L1SVM as L1SVM
+    from formulations.variants import NuSVM as NuSVM
+    from formulations.variants import SquaredHinge as SquaredHinge
+    from formulations.zero_one import ZeroOne as ZeroOne
     from qpsvm.data.dataset import Dataset as Dataset
     from qpsvm.data.dataset import as_dataset as as_dataset
+    from qpsvm.kkt.general import check_problem as check_problem
     from qpsvm.runner import declare as declare
     from qpsvm.runner import solve as solve
     from qpsvm.solution import Solution as Solution
@@ -43,12 +49,16 @@ __version__ = "0.1.0"
 # Each module loads when one of its names is first used, so that `import qpsvm` costs nothing.
 _EXPORTS = {
     "formulations.base": ["Formulation"],
+    "formulations.custom": ["Custom"],
     "formulations.errors": ["InputError"],
     "formulations.hard_margin": ["HardMargin", "HardMarginDual"],
     "formulations.hinge": ["C_from_lam", "RegularizedHinge", "lam_from_C"],
     "formulations.kernels": ["RBF", "FunctionKernel", "Kernel", "Polynomial", "Precomputed"],
     "formulations.soft_margin": ["SoftMargin", "SoftMarginDual"],
+    "formulations.variants": ["L1SVM", "NuSVM", "SquaredHinge"],
+    "formulations.zero_one": ["ZeroOne"],
     "qpsvm.data.dataset": ["Dataset", "as_dataset"],
+    "qpsvm.kkt.general": ["check_problem"],
     "qpsvm.runner": ["declare", "solve"],
     "qpsvm.solution": ["Solution", "Status"],
     "qpsvm.solvers.native.strategy": ["warm_up"],

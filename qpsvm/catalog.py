@@ -1,16 +1,28 @@
-"""Formulations by the names that the command uses."""
+"""Formulations by the names that the command uses, and objects from a user's own file."""
 
-from dataclasses import dataclass, fields
+import hashlib
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import MISSING, dataclass, fields, replace
+from importlib.util import module_from_spec, spec_from_file_location
+from inspect import isabstract
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from formulations.base import Formulation
+from formulations.base import Formulation, StandardFormulation
+from formulations.custom import Constrained
 from formulations.errors import InputError
 from formulations.hard_margin import HardMargin, HardMarginDual
 from formulations.hinge import C_from_lam, RegularizedHinge, lam_from_C
 from formulations.soft_margin import SoftMargin, SoftMarginDual
+from formulations.variants import L1SVM, NuSVM, SquaredHinge
+from formulations.zero_one import ZeroOne
 
 STANDARD = (HardMargin, HardMarginDual, SoftMargin, SoftMarginDual, RegularizedHinge)
-BY_NAME: dict[str, type[Formulation]] = {kind.name: kind for kind in STANDARD}
+_SHIPPED: tuple[type[Formulation], ...] = (*STANDARD, L1SVM, SquaredHinge, NuSVM, ZeroOne)
+BY_NAME = {kind.name: kind for kind in _SHIPPED}
 
 
 @dataclass(frozen=True)
@@ -21,19 +33,111 @@ class Parameters:
     lam: float | None = None
     offset: bool = True
     half: bool = True
+    others: Sequence[str] = ()  # each NAME=VALUE
 
 
-def formulation_named(name: str, parameters: Parameters, total_weight: float) -> Formulation:
-    """Build a formulation. Of C and λ, one not given is matched to the other; by default C = 1."""
-    kind = BY_NAME.get(name.lower())
-    if kind is None:
-        raise InputError(f"unknown formulation {name!r}; choose from {', '.join(BY_NAME)}")
-    C, lam, half = parameters.C, parameters.lam, parameters.half
+def formulations_named(
+    names: Sequence[str], parameters: Parameters, total_weight: float
+) -> list[Formulation]:
+    """Build formulations from their names, or from FILE.py:Name for a class or an instance.
+
+    For ours, of C and λ the one not given is matched to the other, and by default C = 1. A user's
+    own keeps its defaults for whatever is not given.
+    """
+    found = [_look_up(name) for name in names]
+    others = dict(map(_assignment, parameters.others))
+    known = sorted({name for each in found for name in _parameter_names(each)})
+    if unknown := [name for name in others if name not in known]:
+        raise InputError(f"--set {unknown[0]}: no such parameter; there are {', '.join(known)}")
+    given = {"C": parameters.C, "lam": parameters.lam}
+    given |= {switch: False for switch in ("offset", "half") if not getattr(parameters, switch)}
+    given = {name: value for name, value in given.items() if value is not None} | others
+    return [
+        _build(each, _matched(each, given, total_weight) if name.lower() in BY_NAME else given)
+        for name, each in zip(names, found, strict=True)
+    ]
+
+
+def load_object(place: str) -> Any:
+    """The object that FILE.py:NAME names. The file is run as Python, once."""
+    file, _, name = place.rpartition(":")
+    path = Path(file)
+    if path.suffix != ".py" or not name:
+        raise InputError(f"expected FILE.py:NAME, not {place!r}")
+    if not path.is_file():
+        raise InputError(f"{file}: no such file")
+    module = _load_module(path)
+    if not hasattr(module, name):
+        raise InputError(f"{file} defines nothing named {name!r}")
+    return getattr(module, name)
+
+
+def _load_module(path: Path) -> ModuleType:
+    # Named for its path, so that no file can take the place of a real module.
+    name = f"qpsvm_file_{hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]}"
+    if name not in sys.modules:
+        spec = spec_from_file_location(name, path)
+        assert spec is not None
+        assert spec.loader is not None
+        sys.modules[name] = module_from_spec(spec)
+        sys.path.append(str(path.resolve().parent))  # for the file's own neighbours
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except Exception as error:
+            del sys.modules[name]
+            raise InputError(f"{path} raised {type(error).__name__}: {error}") from error
+    return sys.modules[name]
+
+
+def _look_up(name: str) -> type[Formulation] | Formulation:
+    if name.lower() in BY_NAME:
+        return BY_NAME[name.lower()]
+    if ":" not in name:
+        choices = f"{', '.join(BY_NAME)}, or FILE.py:Name for your own"
+        raise InputError(f"unknown formulation {name!r}; choose from {choices}")
+    found = load_object(name)
+    kind = found if isinstance(found, type) else type(found)
+    if not issubclass(kind, Formulation) or isabstract(kind):
+        raise InputError(f"{name} is no formulation: subclass qpsvm.Custom and write `build`")
+    return found
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set takes NAME=VALUE, not {text!r}")
+    for number in (int, float):
+        with suppress(ValueError):
+            return name, number(value)
+    return name, {"true": True, "false": False}.get(value.lower(), value)
+
+
+def _parameter_names(found: type[Formulation] | Formulation) -> list[str]:
+    if isinstance(found, Constrained):
+        return _parameter_names(found.base)
+    return [each.name for each in fields(found) if each.init]
+
+
+def _matched(found: Any, given: Mapping[str, Any], total_weight: float) -> dict[str, Any]:
+    C, lam, half = given.get("C"), given.get("lam"), given.get("half", True)
+    if not half and not issubclass(found, StandardFormulation):
+        raise InputError(f"{found.name} has only one convention: leave out --no-half")
     if C is None:
         C = 1.0 if lam is None else C_from_lam(lam, total_weight, half=half)
     SoftMargin(C)  # a bad C is refused even where it goes unused
-    takes = {each.name for each in fields(kind)}
-    if lam is None and "lam" in takes:
+    if lam is None and "lam" in _parameter_names(found):
         lam = lam_from_C(C, total_weight, half=half)
-    settings: dict[str, Any] = {"C": C, "lam": lam, "offset": parameters.offset, "half": half}
-    return kind(**{key: value for key, value in settings.items() if key in takes})
+    return {**given, "C": C, "lam": lam}
+
+
+def _build(found: type[Formulation] | Formulation, given: Mapping[str, Any]) -> Formulation:
+    if isinstance(found, Constrained):
+        return replace(found, base=_build(found.base, given))
+    settings = {name: given[name] for name in _parameter_names(found) if name in given}
+    if isinstance(found, Formulation):
+        return replace(found, **settings)
+    for each in fields(found):
+        required = each.init and each.default is each.default_factory is MISSING
+        if required and each.name not in settings:
+            raise InputError(f"{found.name} needs a value for {each.name}: --set {each.name}=VALUE")
+    return found(**settings)

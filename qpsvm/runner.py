@@ -8,11 +8,13 @@ import numpy as np
 
 from formulations.base import Array, Declaration, Formulation, Indices, StandardFormulation
 from formulations.errors import InputError
+from formulations.zero_one import ZeroOne
 from qpsvm.conclusion import conclude
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
 from qpsvm.data.kernel_data import kernel_data, kernel_of, rows_or_gram
 from qpsvm.data.kernel_rows import require_gram
 from qpsvm.kkt.problem import Answer, Problem
+from qpsvm.other_routes import ZERO_ONE_SECONDS, solve_general, solve_zero_one
 from qpsvm.solution import Solution
 from qpsvm.solvers.declared import BYTES_PER_NUMBER, require_declarable, solve_declared
 from qpsvm.solvers.kernel.route import solve_with_kernel
@@ -57,9 +59,13 @@ def solve(
     if standardize:
         data = data.standardized()
     formulation, data = kernel_data(formulation, data)
-    if not isinstance(formulation, StandardFormulation):
-        raise InputError(f"{formulation!r} has no route to a solver")
-    solution = _solve_standard(formulation, data, solver, goal, polish, warm_start)
+    if isinstance(formulation, StandardFormulation):
+        solution = _solve_standard(formulation, data, solver, goal, polish, warm_start)
+    elif isinstance(formulation, ZeroOne):
+        goal = Goal.starting_now(tol, time_limit or ZERO_ONE_SECONDS)
+        solution = solve_zero_one(formulation, data, solver, goal)
+    else:
+        solution = solve_general(formulation, data, solver, goal, polish)
     object.__setattr__(solution, "seconds", perf_counter() - began)
     return solution
 

@@ -65,6 +65,7 @@ class Solution(text.Printed):
     margin_bound: float | None = None  # with no separator found: no margin is wider than this
     multipliers: Mapping[str, Array] = field(default_factory=dict)
     expansion: Expansion | None = None  # with a kernel, in place of θ
+    variables: Mapping[str, Array] = field(default_factory=dict)  # a formulation's own, by name
 
     def __post_init__(self) -> None:
         for values in (self.theta, self.alpha, self.margins, self.witness):
@@ -175,7 +176,7 @@ class Solution(text.Printed):
         names = (
             "status solver message seconds objective theta theta0 theta0_interval margin alpha "
             "alpha_unique slack support zero_one_risk hinge_risk witness margin_bound multipliers "
-            "kkt raw_kkt"
+            "variables kkt raw_kkt"
         )
         return {
             "formulation": repr(self.formulation),

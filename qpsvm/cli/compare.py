@@ -39,7 +39,7 @@ def compare(
     data = with_progress(f"Reading {file}", lambda _: reading.read(file))
     has_lam = not math.isinf(problem.C or 1)
     names = formulations or [kind.name for kind in STANDARD if has_lam or kind.name != "hinge"]
-    chosen = [problem.formulation(name, data) for name in names]
+    chosen = problem.formulations(names, data)
     comparison = with_progress(
         "Loading the solvers",
         lambda say: study.compare(

@@ -1,5 +1,6 @@
 """The options that commands share, other than those for reading (see `reading`)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +10,7 @@ if TYPE_CHECKING:
     from formulations.base import Formulation
     from qpsvm.data.dataset import Dataset
 
-NAMES = "hard, hard-dual, soft, soft-dual or hinge"
+NAMES = "hard, hard-dual, soft, soft-dual, hinge, l1, squared-hinge, nu, zero-one or FILE.py:Name"
 
 Name = Annotated[str, typer.Option("--formulation", "-f", help=f"{NAMES}.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
@@ -25,12 +26,18 @@ class ProblemOptions:
     lam: Annotated[float | None, _option("--lam", help="λ, which is 1/(nC).")] = None
     offset: Annotated[bool, _option(help="Fit θ₀, or fix it at 0.")] = True
     half: Annotated[bool, _option(help="½‖θ‖² + CΣξ, or θ·θ + CΣξ.")] = True
+    others: Annotated[
+        list[str] | None, _option("--set", help="Another parameter, as nu=0.2; repeatable.")
+    ] = None
+
+    def formulations(self, names: Sequence[str], data: "Dataset") -> list["Formulation"]:
+        from qpsvm.catalog import Parameters, formulations_named
+
+        parameters = Parameters(self.C, self.lam, self.offset, self.half, self.others or ())
+        return formulations_named(names, parameters, float(data.weights.sum()))
 
     def formulation(self, name: str, data: "Dataset") -> "Formulation":
-        from qpsvm.catalog import Parameters, formulation_named
-
-        parameters = Parameters(self.C, self.lam, self.offset, self.half)
-        return formulation_named(name, parameters, float(data.weights.sum()))
+        return self.formulations([name], data)[0]
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,10 @@ class ConicForm:
         ratios = constants[used] / np.abs(cells.data[used])
         sizes = _lower_medians(ratios, cells.col[used], len(self.c))
         curvature = self.P.diagonal()
+        if not sizes.any() and self.c.any() and curvature.any():
+            # With no constants, the only scale is where the squares overtake the linear terms.
+            sizes = self._equilibrium()
+            return sizes * (np.abs(self.c) @ sizes) / (curvature @ sizes**2)
         balance = np.abs(self.c) / np.where(curvature > 0, curvature, np.inf)
         return np.where(sizes > 0, sizes, balance)
 
@@ -120,6 +124,17 @@ class ConicForm:
         moves = np.zeros((len(radii), weak.sum()))
         moves[shared] = radii[shared, None] * directions[weak].T / strengths[weak]
         return self.reader @ moves
+
+    def _equilibrium(self) -> Array:
+        """Sizes for z at which the terms of each row are as alike as they can be."""
+        cells = self.A.tocoo()
+        rows, columns, logs = self.cone_of_row[cells.row], cells.col, np.log(np.abs(cells.data))
+        sizes = np.zeros(len(self.c))
+        in_row, in_column = np.bincount(rows), np.bincount(columns, minlength=len(sizes))
+        for _ in range(100):
+            levels = np.bincount(rows, logs + sizes[columns]) / np.maximum(in_row, 1)
+            sizes = np.bincount(columns, levels[rows] - logs, len(sizes)) / np.maximum(in_column, 1)
+        return np.exp(sizes)
 
     def _largest_in_cone(self, values: Array) -> Array:
         largest = np.zeros(len(values))

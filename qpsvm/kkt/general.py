@@ -121,23 +121,24 @@ def _check(problem: cp.Problem, tol: float, names: Mapping[int, str]) -> Problem
     scale, fallback = sum(map(abs, terms)), _smallest_stake(whole, radii)
     moves = whole.flat_directions(radii)
     lower, upper = relaxed.minimum_near(entries, radii, moves, max(scale, tol * fallback))
-    if abs(sum(terms)) <= 2 * (slackness + abs(here - lower)) and fallback > scale:
-        # The optimum may be 0, and nothing is small relative to that.
-        scale = fallback
+    may_be_zero = bool(abs(sum(terms)) <= 2 * (slackness + abs(here - lower)))
+    if may_be_zero:  # and nothing is small relative to that
+        scale = max(scale, fallback)
     bound, shown = max(here - lower, upper - here) / scale, abs(here - upper) / scale
 
     conditions = [
         *feasibility,
         *(_dual_feasibility(each, sizes, scale, tol) for each in priced),
         *(_complementarity(each, scale, tol) for each in priced),
-        ProblemCondition("stationarity", "the Lagrangian", bound, ok=bound <= tol),
+        ProblemCondition("stationarity", "the Lagrangian", float(bound), ok=bool(bound <= tol)),
     ]
     unsettled = not bound <= tol and not shown > tol and all(c.ok for c in conditions[:-1])
     return ProblemReport(
         tuple(conditions),
         tol,
-        gap=slackness / scale + bound,
+        gap=float(slackness / scale + bound),
         scale=scale,
+        optimum_may_be_zero=may_be_zero,
         undecided="the Lagrangian could not be minimized accurately enough" if unsettled else None,
     )
 
@@ -170,7 +171,7 @@ def _variable_sizes(
     natural = abs(form.reader) @ form.natural_sizes()
     values = [np.abs(dense(variable.value)) for variable in variables]
     overall = max(natural.max(), *(value.max() for value in values))
-    if not natural.any() and overall <= tol and not (form.c.any() and form.P.nnz):
+    if not natural.any() and overall <= tol:
         overall = 1.0  # a problem without any scale, solved at the origin
     sizes = {}
     parts = np.split(natural, np.cumsum([variable.size for variable in variables])[:-1])
@@ -239,7 +240,7 @@ def _dual_feasibility(
 ) -> ProblemCondition:
     rows = np.where(each.binds, _row_sizes(each.cone, sizes, tol), 0.0)
     parts = each.repair * rows / scale
-    return _condition("dual feasibility", each.name, parts, parts.max(), tol)
+    return _condition("dual_feasibility", each.name, parts, parts.max(), tol)
 
 
 def _slackness(each: _Priced) -> float:

@@ -29,13 +29,13 @@ BYTES_PER_NUMBER = 300  # cvxpy's copies of the matrix, and the solver's factors
 _USE_NATIVE = 'use solver="native", which needs no copy of the data'
 
 
-def require_declarable(data: Examples) -> None:
+def require_declarable(data: Examples, instead: str = _USE_NATIVE) -> None:
     """Refuse data that cvxpy cannot hold, or would take hours over."""
     what = f"a cvxpy problem on {data.n:,} × {data.d:,}"
     if data.n > MOST_ROWS:
-        raise InputError(f"{what} is past the limit of {MOST_ROWS:,} rows: {_USE_NATIVE}")
+        raise InputError(f"{what} is past the limit of {MOST_ROWS:,} rows: {instead}")
     numbers = data.X.size + 8 * data.n + 4 * data.d
-    require_memory(BYTES_PER_NUMBER * numbers, what, _USE_NATIVE)
+    require_memory(BYTES_PER_NUMBER * numbers, what, instead)
 
 
 def run_solver(problem: cp.Problem, solver: str, tol: float | None, goal: Goal) -> str:

@@ -91,14 +91,18 @@ def installed_solvers() -> tuple[str, ...]:
     return tuple(sorted(name.lower() for name in cp.installed_solvers()))
 
 
+def missing_solver(name: str) -> InputError:
+    """The error for a solver that one of the extras would install."""
+    command = f"pip install '.[{_EXTRAS[name.upper()]}]'"
+    return InputError(f"the solver {name} is not installed: run {command} in qpsvm's folder")
+
+
 def solver_name(given: object) -> str:
     """The name in lower case: "auto", "native", or a solver that cvxpy has installed."""
     name = str(given).lower()
     if name in ("auto", "native") or name in installed_solvers():
         return name
-    if extra := _EXTRAS.get(name.upper()):
-        raise InputError(
-            f"the solver {name} is not installed: run pip install '.[{extra}]' in qpsvm's folder"
-        )
+    if name.upper() in _EXTRAS:
+        raise missing_solver(name)
     known = ", ".join(("auto", "native", *installed_solvers()))
     raise InputError(f"unknown solver {given!r}; the installed ones are {known}")

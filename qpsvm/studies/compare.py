@@ -14,6 +14,7 @@ from formulations.errors import InputError
 from formulations.hard_margin import HardMargin, HardMarginDual
 from formulations.hinge import RegularizedHinge, lam_from_C
 from formulations.soft_margin import SoftMargin, SoftMarginDual
+from formulations.zero_one import ZeroOne
 from qpsvm import text
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
 from qpsvm.runner import require_formulation, solve
@@ -123,7 +124,11 @@ def compare(
     for formulation in chosen:
         require_formulation(formulation)
 
-    cells = [(formulation, name) for formulation in chosen for name in names]
+    cells = [
+        (formulation, name)
+        for formulation in chosen
+        for name in (["scip"] if isinstance(formulation, ZeroOne) else names)
+    ]
     solutions = []
     for number, (formulation, name) in enumerate(cells, 1):
         if progress is not None:

@@ -136,7 +136,7 @@ def test_wrong_multipliers_fail(name):
     assert "stationarity" in failed(check_problem(problem))
     for dual in duals:
         dual.save_value(-dual.value)
-    assert "dual feasibility" in failed(check_problem(problem))
+    assert "dual_feasibility" in failed(check_problem(problem))
 
 
 def test_a_moved_l1_answer_fails_though_it_is_stationary():
@@ -185,7 +185,9 @@ def test_nothing_is_disturbed(name):
     leaves = problem.variables() + [d for each in problem.constraints for d in each.dual_variables]
     before = [np.copy(leaf.value) for leaf in leaves], problem.value, problem.status
     check_problem(problem)
-    np.testing.assert_equal(([leaf.value for leaf in leaves], problem.value, problem.status), before)
+    np.testing.assert_equal(
+        ([leaf.value for leaf in leaves], problem.value, problem.status), before
+    )
 
 
 def test_parameters_count_at_their_current_values():

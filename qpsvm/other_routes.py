@@ -1,0 +1,160 @@
+"""From a solver to a Solution, for the formulations outside the common form."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from formulations.base import Array, Formulation, Reading, StandardFormulation
+from formulations.custom import Constrained
+from formulations.errors import InputError
+from formulations.zero_one import ZeroOne, require_small
+from qpsvm.data.dataset import Dataset
+from qpsvm.data.rows import Rows, far_centre
+from qpsvm.kkt.problem import Problem
+from qpsvm.kkt.witness import find_witness
+from qpsvm.solution import Solution, Status
+from qpsvm.solvers.declared import require_declarable
+from qpsvm.solvers.mixed_integer import search
+from qpsvm.solvers.outcome import Goal
+
+if TYPE_CHECKING:
+    from qpsvm.solvers.custom import Attempt
+
+ZERO_ONE_SECONDS = 60.0  # when no time limit is given
+_SCIP_GAP = 1e-6  # the finest that SCIP's bound can be relied on
+
+
+def solve_zero_one(formulation: ZeroOne, data: Dataset, solver: str, goal: Goal) -> Solution:
+    if solver not in ("auto", "scip"):
+        raise InputError(f"the zero-one loss is mixed-integer: use the solver scip, not {solver}")
+    rows = data.weighted_rows()
+    require_small(rows)
+    found = search(formulation, rows, goal)
+    best, bound = found.best, found.lower_bound
+    counted = f"The recount finds {best.mistakes.sum()} of {rows.n} rows short of the margin"
+    gap = (best.objective - best.padding - bound) / best.objective
+    claimed = None if found.given_up is None else rows.weights[found.given_up].sum()
+    recounted = rows.weights[best.mistakes].sum()
+    matches = claimed is not None and bool(np.isclose(claimed, recounted, rtol=1e-12, atol=0))
+    if found.claim == "optimal" and matches and abs(gap) <= max(goal.tol, _SCIP_GAP):
+        status, message = Status.OPTIMAL, f"{counted}, as SCIP does, and meets SCIP's lower bound."
+    elif found.claim == "timelimit":
+        status = Status.LIMIT
+        message = f"The time limit ran out with the optimum at least {bound:.6g}. {counted}. "
+        message += "Allow more time, or use fewer rows."
+    else:
+        status = Status.INACCURATE
+        message = f'SCIP said "{found.claim}" with a bound of {bound:.9g}, which the data does not '
+        message += f"bear out. {counted}. Try standardizing the columns."
+    margins = data.y * (data.X @ best.theta + best.theta0)
+    margins[data.weights > 0] = best.margins
+    return Solution(
+        formulation,
+        data,
+        status,
+        "scip",
+        f"{message} A mixed-integer program has no KKT conditions.",
+        theta=best.theta,
+        theta0=best.theta0,
+        margins=margins,
+        objective=best.objective,
+        variables={"mistake": (margins < 1).astype(float)},
+    )
+
+
+def solve_general(
+    formulation: Formulation, data: Dataset, solver: str, goal: Goal, polishing: bool
+) -> Solution:
+    from qpsvm.solvers.custom import solve_custom
+
+    if solver == "native":
+        raise InputError(f"the native solver takes only the standard five, not {formulation!r}")
+    solver = "clarabel" if solver == "auto" else solver
+    require_declarable(data, "use fewer rows, or a standard formulation with the native solver")
+    found = solve_custom(formulation, data.weighted_rows(), solver, goal, polishing)
+    if not found.ok and (witness := _witness_against_base(formulation, data)) is not None:
+        message = "No hyperplane separates the classes, even without the added constraints."
+        return Solution(formulation, data, Status.NOT_SEPARABLE, solver, message, witness=witness)
+    status, message = _verdict(found, solver, goal)
+    if found.reading is None:
+        return Solution(formulation, data, status, solver, message)
+
+    centre = far_centre(data.X) if formulation.offset else None
+    rows = Rows(data.X, centre)
+    theta, theta0, alpha = _classifier(found.reading, rows, data)
+    at_centre = theta0 if centre is None else theta0 + theta @ centre
+    if found.ok and not theta.any():
+        message = "The optimum has θ = 0, so every row gets the same score."
+    own = {k: v for k, v in found.variables.items() if k not in ("theta", "theta0")}
+    return Solution(
+        formulation,
+        data,
+        status,
+        solver,
+        message,
+        theta=theta,
+        theta0=theta0,
+        alpha=alpha,
+        margins=data.y * (rows.scores(theta) + at_centre),
+        objective=found.objective,
+        kkt=found.report,
+        raw_kkt=found.raw,
+        multipliers={name: _on_all_rows(each, data) for name, each in found.multipliers.items()},
+        variables={name: _on_all_rows(each, data) for name, each in own.items()},
+    )
+
+
+def _classifier(reading: Reading, rows: Rows, data: Dataset) -> tuple[Array, float, Array | None]:
+    """θ, θ₀, and α if it is one: the margin's multipliers need not give θ = Σαₜyₜxₜ."""
+    theta, theta0 = reading.theta, reading.theta0 or 0.0
+    alpha = None if reading.alpha is None else _on_all_rows(reading.alpha, data)
+    if alpha is None or alpha.shape != (data.n,):
+        if theta is None:
+            raise InputError("the formulation's `read` gives neither θ nor an α for each row")
+        return theta, theta0, None
+    v = rows.combine(alpha * data.y)
+    if theta is None:
+        return v, theta0, alpha
+    holds = np.linalg.norm(theta - v) <= 1e-3 * np.linalg.norm(theta)
+    return theta, theta0, alpha if holds else None
+
+
+def _on_all_rows(values: Array, data: Dataset) -> Array:
+    """A value for each row, with zeros put in for the rows of no weight."""
+    kept = data.weights > 0
+    if values.shape != (kept.sum(),):
+        return values
+    everywhere = np.zeros(data.n)
+    everywhere[kept] = values
+    return everywhere
+
+
+def _witness_against_base(formulation: Formulation, data: Dataset) -> Array | None:
+    while isinstance(formulation, Constrained):
+        formulation = formulation.base
+    if not isinstance(formulation, StandardFormulation):
+        return None
+    problem = Problem.pose(data, formulation.common_form(data.weights))
+    kept = np.flatnonzero(data.weights)
+    witness = find_witness(problem.take(kept), np.ones(len(kept))) if problem.hard else None
+    return _on_all_rows(witness.weights, data) if witness and witness.proves else None
+
+
+def _verdict(found: Attempt, solver: str, goal: Goal) -> tuple[Status, str]:
+    if found.ok:
+        return Status.OPTIMAL, ""
+    other = "" if solver == "clarabel" else 'solver="clarabel", '
+    advice = f"Try {other}standardized columns or a looser tol."
+    said = f'{solver} said "{found.claim}"'
+    if goal.expired:
+        return Status.LIMIT, "The time limit ran out. Allow more time, or loosen tol."
+    if found.claim == "user_limit":
+        return Status.LIMIT, f"{solver} ran out of iterations. {advice}"
+    if found.report is not None:
+        return Status.INACCURATE, f"{said}, but the check does not bear it out. {advice}"
+    if found.claim.startswith(("infeasible", "unbounded")):
+        advice = "That claim is not verified: see whether the constraints can hold together and "
+        advice += "keep the objective from falling without end."
+    return Status.FAILED, f"{said} and left no answer to check. {advice}"

@@ -1,0 +1,195 @@
+"""Solve a formulation outside the common form, and judge it by the general check."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from formulations.base import Array, Declaration, Examples, Formulation, Reading
+from formulations.custom import Model
+from formulations.errors import InputError
+from formulations.parts import Classifier
+from qpsvm.data.rows import Rows, far_centre
+from qpsvm.kkt.general import check_problem
+from qpsvm.kkt.problem_report import ProblemCondition, ProblemReport
+from qpsvm.kkt.terms import addends, dense, magnitude
+from qpsvm.solvers.declared import run_solver
+from qpsvm.solvers.outcome import Goal
+
+_FINEST_GAP = 1e-12  # what the general check can resolve
+_NEGLIGIBLE = 1e-7  # a guess at what is zero, which the check then has to bear out
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """What one run of the solver left, in the user's coordinates. No report means no answer."""
+
+    claim: str
+    report: ProblemReport | None = None
+    raw: ProblemReport | None = None
+    reading: Reading | None = None
+    objective: float | None = None
+    multipliers: dict[str, Array] = field(default_factory=dict)
+    variables: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        return self.report is not None and self.report.ok
+
+    @property
+    def doubt(self) -> tuple[bool, bool, float]:
+        residuals = [each.residual for each in self.report.details] if self.report else []
+        return not self.ok, self.report is None, max(residuals, default=math.inf)
+
+
+def solve_custom(
+    formulation: Formulation, data: Examples, solver: str, goal: Goal, polishing: bool
+) -> Attempt:
+    """Try each change of variable with the same solver until one checks."""
+    attempts: list[Attempt] = []
+    for model in _models(data, formulation.offset):
+        declaration = formulation.declare(model)
+        _require_convex(formulation, declaration)
+        attempts.append(_attempt(declaration, model, solver, goal, polishing, 1.0))
+        if not attempts[-1].ok and polishing and not goal.expired:
+            unit = _objective_unit(declaration.problem, attempts[-1].report)
+            attempts.append(_attempt(declaration, model, solver, goal, polishing, unit))
+        if attempts[-1].ok or goal.expired or not polishing:
+            break
+    return min(attempts, key=lambda attempt: attempt.doubt)
+
+
+def _models(data: Examples, offset: bool) -> Iterator[Model]:
+    """The same unknowns through better-scaled variables. θ and θ₀ become expressions in those,
+    so the problem stays as written, whatever the formulation does with them."""
+    centre = far_centre(data.X) if offset else None
+    rows = Rows(data.X, centre)
+    X = sparse.csr_array(rows.X if rows.sparse else rows.dense())
+    sizes = dense(abs(X).max(axis=0)).ravel()
+    sizes = 2.0 ** np.round(np.log2(np.where(sizes > 0, sizes, 1.0)))
+    recipes = (sizes, np.ones(data.d), np.maximum(sizes, 1.0), np.sqrt(sizes))
+    for scales in map(np.array, dict.fromkeys(map(tuple, recipes))):
+        scaled = cp.Variable(data.d, name="theta")
+        theta = cp.multiply(1 / scales, scaled)
+        at_centre = cp.Variable(name="theta0") if offset else cp.Constant(0.0)
+        margins = cp.multiply(data.y, (X @ sparse.diags_array(1 / scales)) @ scaled + at_centre)
+        theta0 = at_centre if centre is None else at_centre - centre @ theta
+        yield Model.on(data, Classifier(theta, theta0, margins))
+
+
+def _objective_unit(problem: cp.Problem, report: ProblemReport | None) -> float:
+    """The objective's size, which matters to a solver because some tolerances are absolute."""
+    if report is not None and report.scale > 0:
+        return report.scale
+    ones = {variable.id: np.ones(variable.shape) for variable in problem.variables()}
+    for variable in problem.variables():
+        variable.save_value(ones[variable.id])
+    with np.errstate(all="ignore"):
+        size = float(np.sum(magnitude(problem.objective.expr, ones)))
+    return size if 0 < size < math.inf else 1.0
+
+
+def _require_convex(formulation: Formulation, declaration: Declaration) -> None:
+    if declaration.problem.is_mixed_integer():
+        raise InputError(f"{formulation!r} has integer variables, so no answer could be checked")
+    parts = {f"the constraint {name!r}": each for name, each in declaration.constraints.items()}
+    for name, part in {"the objective": declaration.problem.objective, **parts}.items():
+        if not part.is_dcp():
+            raise InputError(f"{name} of {formulation!r} is not convex by cvxpy's rules (DCP)")
+
+
+def _attempt(
+    declaration: Declaration, model: Model, solver: str, goal: Goal, polishing: bool, unit: float
+) -> Attempt:
+    problem = declaration.problem
+    in_units = cp.Problem(problem.objective * (1 / unit), problem.constraints)
+    claim = run_solver(in_units, solver, goal.tol / 1e4, goal)
+    values = [variable.value for variable in problem.variables()]
+    if claim == "solver_error" or any(v is None or not np.isfinite(dense(v)).all() for v in values):
+        return Attempt(claim)
+    for dual in _duals(problem):
+        if dual.value is not None:
+            dual.save_value(unit * dual.value)
+    report = raw = _check(declaration, model, goal)
+    if polishing or raw.optimum_may_be_zero:
+        report = _with_exact_zeros(declaration, model, goal, raw)
+    return Attempt(
+        claim,
+        report,
+        raw,
+        declaration.read(),
+        float(problem.objective.value),
+        {name: _dual_value(each) for name, each in declaration.constraints.items()},
+        {name: dense(each.value) for name, each in declaration.variables.items()},
+    )
+
+
+def _duals(problem: cp.Problem) -> list[cp.Variable]:
+    return [dual for constraint in problem.constraints for dual in constraint.dual_variables]
+
+
+def _dual_value(constraint: cp.Constraint) -> Array:
+    """A cone's multiplier comes in parts, which are laid end to end."""
+    parts = [np.array(dual.value, dtype=float) for dual in constraint.dual_variables]
+    return parts[0] if len(parts) == 1 else np.concatenate([part.ravel() for part in parts])
+
+
+def _check(declaration: Declaration, model: Model, goal: Goal) -> ProblemReport:
+    """The general check, and one more condition where the objective holds a square of θ: a gap
+    that is small beside the whole objective says nothing of θ unless it is small beside that."""
+    problem = declaration.problem
+    report = check_problem(problem, tol=goal.tol, names=declaration.constraints)
+    own = {variable.id for variable in model.theta.variables()}
+    squares = [
+        abs(float(term.value))
+        for term in addends(problem.objective.expr)
+        if {variable.id for variable in term.variables()} == own
+        and term.is_quadratic()
+        and not term.is_affine()
+    ]
+    if not squares or not math.isfinite(report.gap):
+        return report
+    residual = (
+        report.gap * report.scale / max(100 * sum(squares), _FINEST_GAP / goal.tol * report.scale)
+    )
+    pinned = ProblemCondition("distance", "θ to the optimum", residual, residual <= goal.tol)
+    return replace(report, details=(*report.details, pinned))
+
+
+def _with_exact_zeros(
+    declaration: Declaration, model: Model, goal: Goal, raw: ProblemReport
+) -> ProblemReport:
+    """Zero what seems to be zero in θ and the multipliers, and keep that if it checks."""
+    problem = declaration.problem
+    found = [(leaf, leaf.value) for leaf in [*problem.variables(), *_duals(problem)]]
+    if any(value is None for _, value in found):
+        return raw
+    for everything in (True, False) if raw.optimum_may_be_zero else (False,):
+        _zero_idle_multipliers(problem)
+        if everything:
+            for variable in problem.variables():
+                variable.save_value(np.zeros(variable.shape))
+        elif model.margins.value is not None:
+            (scaled,) = model.theta.variables()
+            pull = dense(abs(model.X).max(axis=0)).ravel() * np.abs(model.theta.value)
+            scaled.value = scaled.value * (pull > _NEGLIGIBLE * np.abs(model.margins.value).max())
+        report = _check(declaration, model, goal)
+        if report.ok:
+            return report
+        for leaf, value in found:
+            leaf.save_value(value)
+    return raw
+
+
+def _zero_idle_multipliers(problem: cp.Problem) -> None:
+    """Of an inequality's slack and its multiplier one is zero: the smaller, each in its units."""
+    for constraint in problem.constraints:
+        if isinstance(constraint, cp.constraints.Inequality):
+            dual, slack = constraint.dual_variables[0], -dense(constraint.expr.value)
+            price = np.maximum(dense(dual.value), 0.0).reshape(slack.shape)
+            room = np.abs(slack[np.isfinite(slack)]).max(initial=0.0)
+            idle = (price * room < slack * price.max()) & (price < 100 * _NEGLIGIBLE * price.max())
+            dual.save_value(np.where(idle, 0.0, price))
