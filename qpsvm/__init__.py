@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from formulations.base import Formulation as Formulation
     from formulations.custom import Custom as Custom
     from formulations.errors import InputError as InputError
+    from formulations.features import PolynomialFeatures as PolynomialFeatures
     from formulations.hard_margin import HardMargin as HardMargin
     from formulations.hard_margin import HardMarginDual as HardMarginDual
     from formulations.hinge import C_from_lam as C_from_lam
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from formulations.kernels import Kernel as Kernel
     from formulations.kernels import Polynomial as Polynomial
     from formulations.kernels import Precomputed as Precomputed
+    from formulations.perceptron import Perceptron as Perceptron
     from formulations.soft_margin import SoftMargin as SoftMargin
     from formulations.soft_margin import SoftMarginDual as SoftMarginDual
     from formulations.variants import L1SVM as L1SVM
@@ -51,9 +53,11 @@ _EXPORTS = {
     "formulations.base": ["Formulation"],
     "formulations.custom": ["Custom"],
     "formulations.errors": ["InputError"],
+    "formulations.features": ["PolynomialFeatures"],
     "formulations.hard_margin": ["HardMargin", "HardMarginDual"],
     "formulations.hinge": ["C_from_lam", "RegularizedHinge", "lam_from_C"],
     "formulations.kernels": ["RBF", "FunctionKernel", "Kernel", "Polynomial", "Precomputed"],
+    "formulations.perceptron": ["Perceptron"],
     "formulations.soft_margin": ["SoftMargin", "SoftMarginDual"],
     "formulations.variants": ["L1SVM", "NuSVM", "SquaredHinge"],
     "formulations.zero_one": ["ZeroOne"],

@@ -16,12 +16,21 @@ from formulations.custom import Constrained
 from formulations.errors import InputError
 from formulations.hard_margin import HardMargin, HardMarginDual
 from formulations.hinge import C_from_lam, RegularizedHinge, lam_from_C
+from formulations.kernels import Kernel, as_kernel
+from formulations.perceptron import Perceptron
 from formulations.soft_margin import SoftMargin, SoftMarginDual
 from formulations.variants import L1SVM, NuSVM, SquaredHinge
 from formulations.zero_one import ZeroOne
 
 STANDARD = (HardMargin, HardMarginDual, SoftMargin, SoftMarginDual, RegularizedHinge)
-_SHIPPED: tuple[type[Formulation], ...] = (*STANDARD, L1SVM, SquaredHinge, NuSVM, ZeroOne)
+_SHIPPED: tuple[type[Formulation], ...] = (
+    *STANDARD,
+    L1SVM,
+    SquaredHinge,
+    NuSVM,
+    ZeroOne,
+    Perceptron,
+)
 BY_NAME = {kind.name: kind for kind in _SHIPPED}
 
 
@@ -34,6 +43,7 @@ class Parameters:
     offset: bool = True
     half: bool = True
     others: Sequence[str] = ()  # each NAME=VALUE
+    kernel: Kernel | None = None
 
 
 def formulations_named(
@@ -42,14 +52,17 @@ def formulations_named(
     """Build formulations from their names, or from FILE.py:Name for a class or an instance.
 
     For ours, of C and λ the one not given is matched to the other, and by default C = 1. A user's
-    own keeps its defaults for whatever is not given.
+    own keeps its defaults for whatever is not given. With a kernel, "hard" and "soft" mean
+    their duals.
     """
     found = [_look_up(name) for name in names]
+    if parameters.kernel is not None:
+        found = [_taking_kernel(each) for each in found]
     others = dict(map(_assignment, parameters.others))
     known = sorted({name for each in found for name in _parameter_names(each)})
     if unknown := [name for name in others if name not in known]:
         raise InputError(f"--set {unknown[0]}: no such parameter; there are {', '.join(known)}")
-    given = {"C": parameters.C, "lam": parameters.lam}
+    given = {"C": parameters.C, "lam": parameters.lam, "kernel": parameters.kernel}
     given |= {switch: False for switch in ("offset", "half") if not getattr(parameters, switch)}
     given = {name: value for name, value in given.items() if value is not None} | others
     return [
@@ -102,6 +115,14 @@ def _look_up(name: str) -> type[Formulation] | Formulation:
     return found
 
 
+def _taking_kernel(found: type[Formulation] | Formulation) -> type[Formulation] | Formulation:
+    if found in (HardMargin, SoftMargin):
+        return BY_NAME[f"{found.name}-dual"]
+    if "kernel" not in _parameter_names(found):
+        raise InputError(f"{found.name} takes no kernel: use soft-dual or hard-dual")
+    return found
+
+
 def _assignment(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
@@ -141,3 +162,19 @@ def _build(found: type[Formulation] | Formulation, given: Mapping[str, Any]) -> 
         if required and each.name not in settings:
             raise InputError(f"{found.name} needs a value for {each.name}: --set {each.name}=VALUE")
     return found(**settings)
+
+
+def kernel_named(
+    name: str, gamma: str | float | None, degree: int | None, coef0: float | None
+) -> Kernel | None:
+    """Build a kernel. A setting that it does not have is refused, not ignored."""
+    kernel: Any = as_kernel(name)
+    with suppress(TypeError, ValueError):  # not given, or a word
+        gamma = float(gamma)  # type: ignore[arg-type]
+    settings = {"gamma": gamma, "degree": degree, "coef0": coef0}
+    given = {key: value for key, value in settings.items() if value is not None}
+    for key in given:
+        if not hasattr(kernel, key):
+            needs = "rbf or poly" if key == "gamma" else "poly"
+            raise InputError(f"--{key} needs --kernel {needs}, but the kernel is {name}")
+    return replace(kernel, **given) if given else kernel

@@ -1,5 +1,6 @@
 """The one runner: data → solver → θ, θ₀, α → polish → check → Solution."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -8,9 +9,12 @@ import numpy as np
 
 from formulations.base import Array, Declaration, Formulation, Indices, StandardFormulation
 from formulations.errors import InputError
+from formulations.perceptron import Perceptron
 from formulations.zero_one import ZeroOne
+from qpsvm.baseline import run_perceptron
 from qpsvm.conclusion import conclude
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
+from qpsvm.data.feature_map import FeatureMap
 from qpsvm.data.kernel_data import kernel_data, kernel_of, rows_or_gram
 from qpsvm.data.kernel_rows import require_gram
 from qpsvm.kkt.problem import Answer, Problem
@@ -38,6 +42,7 @@ def solve(
     class_weight: ClassWeight = None,
     positive: Any = None,
     standardize: bool = False,
+    features: Callable[[Any], Any] | None = None,
     warm_start: Solution | None = None,
 ) -> Solution:
     """Solve `formulation` on the data, and check the answer from the data.
@@ -45,6 +50,7 @@ def solve(
     X is an array, a sparse matrix, a DataFrame or a `Dataset`. y holds any two labels; the greater
     is +1 unless `positive` names a class. `solver` is "auto", "native" or one of cvxpy's, which is
     never swapped for another. `warm_start` is a solution on the same rows, for the native solver.
+    `features` maps X to φ(X), after any standardizing; the solution maps new rows the same way.
 
     Bad input raises `InputError`. A solve that ends badly returns, with its status.
     """
@@ -58,14 +64,20 @@ def solve(
     )
     if standardize:
         data = data.standardized()
+    feature_map = None if features is None else FeatureMap(features, data)
+    if feature_map is not None:
+        data = feature_map.mapped_data()
     formulation, data = kernel_data(formulation, data)
     if isinstance(formulation, StandardFormulation):
         solution = _solve_standard(formulation, data, solver, goal, polish, warm_start)
     elif isinstance(formulation, ZeroOne):
         goal = Goal.starting_now(tol, time_limit or ZERO_ONE_SECONDS)
         solution = solve_zero_one(formulation, data, solver, goal)
+    elif isinstance(formulation, Perceptron):
+        solution = run_perceptron(formulation, data, solver, goal)
     else:
         solution = solve_general(formulation, data, solver, goal, polish)
+    object.__setattr__(solution, "feature_map", feature_map)
     object.__setattr__(solution, "seconds", perf_counter() - began)
     return solution
 

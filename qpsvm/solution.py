@@ -17,6 +17,7 @@ from formulations.base import Array, Formulation, Indices, Matrix
 from formulations.errors import InputError
 from qpsvm import text
 from qpsvm.data.dataset import Dataset
+from qpsvm.data.feature_map import FeatureMap
 from qpsvm.data.kernel_rows import Expansion
 from qpsvm.data.labels import listing
 from qpsvm.data.matrix import as_matrix, column_names
@@ -65,6 +66,7 @@ class Solution(text.Printed):
     margin_bound: float | None = None  # with no separator found: no margin is wider than this
     multipliers: Mapping[str, Array] = field(default_factory=dict)
     expansion: Expansion | None = None  # with a kernel, in place of θ
+    feature_map: FeatureMap | None = None  # already applied to `data`
     variables: Mapping[str, Array] = field(default_factory=dict)  # a formulation's own, by name
 
     def __post_init__(self) -> None:
@@ -169,6 +171,11 @@ class Solution(text.Printed):
         """Write the classifier and its check to exactly `path`, for `qpsvm.load`."""
         from qpsvm.storage.model import save
 
+        if self.feature_map is not None:
+            raise InputError(
+                "a model file holds no code, so it cannot hold a feature map: use a dual with "
+                "kernel=Polynomial(...), or solve on the mapped rows and map new ones yourself"
+            )
         save(self, path)
 
     def to_dict(self) -> dict[str, Any]:
@@ -216,16 +223,18 @@ class Solution(text.Printed):
         return facts
 
     def _features(self, X: Any) -> Matrix:
-        names, given = self.data.feature_names, column_names(X)
+        data = self.data if self.feature_map is None else self.feature_map.inputs
+        names, given = data.feature_names, column_names(X)
         if names and given and given != names:
             if missing := [name for name in names if name not in given]:
                 raise InputError(f"X lacks columns that the model needs: {listing(missing)}")
             X = X[[X.columns[given.index(name)] for name in names]]
         matrix = as_matrix(X)
-        if matrix.shape[1] != self.data.d:
-            raise InputError(f"X has {matrix.shape[1]} columns but the model has {self.data.d}")
-        standardizer = self.data.standardizer
-        return matrix if standardizer is None else standardizer.apply(matrix)
+        if matrix.shape[1] != data.d:
+            raise InputError(f"X has {matrix.shape[1]} columns but the model has {data.d}")
+        if data.standardizer is not None:
+            matrix = data.standardizer.apply(matrix)
+        return matrix if self.feature_map is None else self.feature_map.apply(matrix)
 
     def _mean(self, losses: NDArray[Any]) -> float:
         return float(self.data.weights @ losses / self.data.weights.sum())

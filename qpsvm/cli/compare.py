@@ -22,6 +22,9 @@ def compare(
         list[str] | None,
         typer.Option("--solver", help="Repeatable. By default osqp and clarabel."),
     ] = None,
+    baseline: Annotated[
+        bool, typer.Option("--baseline", help="Add the perceptron, with its margin.")
+    ] = False,
     as_json: Json = False,
     problem: ProblemOptions,
     solving: SolveOptions,
@@ -39,11 +42,18 @@ def compare(
     data = with_progress(f"Reading {file}", lambda _: reading.read(file))
     has_lam = not math.isinf(problem.C or 1)
     names = formulations or [kind.name for kind in STANDARD if has_lam or kind.name != "hinge"]
+    if not formulations and problem.kernel.lower() != "linear":
+        names = [name for name in names if name.endswith("-dual")]
     chosen = problem.formulations(names, data)
     comparison = with_progress(
         "Loading the solvers",
         lambda say: study.compare(
-            chosen, data, solvers=solvers or study.DEFAULT_SOLVERS, progress=say, **vars(solving)
+            chosen,
+            data,
+            solvers=solvers or study.DEFAULT_SOLVERS,
+            baseline=baseline,
+            progress=say,
+            **vars(solving),
         ),
     )
     finish(comparison, as_json, comparison.agree)

@@ -10,7 +10,10 @@ if TYPE_CHECKING:
     from formulations.base import Formulation
     from qpsvm.data.dataset import Dataset
 
-NAMES = "hard, hard-dual, soft, soft-dual, hinge, l1, squared-hinge, nu, zero-one or FILE.py:Name"
+NAMES = (
+    "hard, hard-dual, soft, soft-dual, hinge, l1, squared-hinge, nu, zero-one, perceptron or "
+    "FILE.py:Name"
+)
 
 Name = Annotated[str, typer.Option("--formulation", "-f", help=f"{NAMES}.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
@@ -26,14 +29,19 @@ class ProblemOptions:
     lam: Annotated[float | None, _option("--lam", help="λ, which is 1/(nC).")] = None
     offset: Annotated[bool, _option(help="Fit θ₀, or fix it at 0.")] = True
     half: Annotated[bool, _option(help="½‖θ‖² + CΣξ, or θ·θ + CΣξ.")] = True
+    kernel: Annotated[str, _option(help="linear, rbf, poly or precomputed.")] = "linear"
+    gamma: Annotated[str | None, _option(help="The kernel's γ, or scale: 1/(d·variance).")] = None
+    degree: Annotated[int | None, _option(help="The degree of poly; 3 by default.")] = None
+    coef0: Annotated[float | None, _option(help="The constant of poly; 1 by default.")] = None
     others: Annotated[
         list[str] | None, _option("--set", help="Another parameter, as nu=0.2; repeatable.")
     ] = None
 
     def formulations(self, names: Sequence[str], data: "Dataset") -> list["Formulation"]:
-        from qpsvm.catalog import Parameters, formulations_named
+        from qpsvm.catalog import Parameters, formulations_named, kernel_named
 
-        parameters = Parameters(self.C, self.lam, self.offset, self.half, self.others or ())
+        kernel = kernel_named(self.kernel, self.gamma, self.degree, self.coef0)
+        parameters = Parameters(self.C, self.lam, self.offset, self.half, self.others or (), kernel)
         return formulations_named(names, parameters, float(data.weights.sum()))
 
     def formulation(self, name: str, data: "Dataset") -> "Formulation":

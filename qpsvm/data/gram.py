@@ -57,6 +57,15 @@ class Gram:
             return type(self)(self.kernel, None, self.among(index))
         return type(self)(self.kernel, self.points[index])
 
+    def column(self, row: int) -> Array:
+        if self.whole is not None:
+            return self.whole[row]
+        if self._slots[row] < 0:
+            self._remember(np.array([row]))
+        if self._slots[row] >= 0:
+            return self._held[self._slots[row]]
+        return self.kernel.between(self.points[row : row + 1], self.points)[0]
+
     def times(self, u: Array) -> Array:
         """K·u, from the columns where u is not zero."""
         used = np.flatnonzero(u)

@@ -13,10 +13,12 @@ from formulations.base import Formulation
 from formulations.errors import InputError
 from formulations.hard_margin import HardMargin, HardMarginDual
 from formulations.hinge import RegularizedHinge, lam_from_C
+from formulations.perceptron import Perceptron
 from formulations.soft_margin import SoftMargin, SoftMarginDual
 from formulations.zero_one import ZeroOne
 from qpsvm import text
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
+from qpsvm.data.kernel_data import kernel_of, rows_or_gram
 from qpsvm.runner import require_formulation, solve
 from qpsvm.solution import Solution
 from qpsvm.solvers.outcome import DEFAULT_TOL
@@ -28,11 +30,15 @@ if TYPE_CHECKING:
 
 DEFAULT_SOLVERS = ("osqp", "clarabel")
 _PROSE_WIDTH = 100
+_OWN_SOLVERS: dict[type, list[str]] = {ZeroOne: ["scip"], Perceptron: ["native"]}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(text.Printed):
-    """Every formulation on every solver, grouped by the problem that they pose."""
+    """Every formulation on every solver, grouped by the problem that they pose.
+
+    A perceptron's row is a baseline: it is in no group, and has no say in `agree`.
+    """
 
     solutions: tuple[Solution, ...]
     groups: tuple[Group, ...]
@@ -50,9 +56,14 @@ class Comparison(text.Printed):
 
     @property
     def notes(self) -> list[str]:
-        """A line on each group, then one on how each differs from the first."""
+        """A line on each group, then one on how each differs from the first, and on baselines."""
         findings = [f"{each.name} ({each.posing}): {each.finding}." for each in self.groups]
-        return findings + [explain(self.groups[0], other) for other in self.groups[1:]]
+        differences = [explain(self.groups[0], other) for other in self.groups[1:]]
+        return findings + differences + [self._about_baseline(each) for each in self.baselines]
+
+    @property
+    def baselines(self) -> list[Solution]:
+        return [each for each in self.solutions if isinstance(each.formulation, Perceptron)]
 
     def to_dict(self) -> dict[str, Any]:
         groups = [
@@ -82,7 +93,18 @@ class Comparison(text.Printed):
 
     def _rows(self) -> list[dict[str, Any]]:
         group_of = {solution: group for group in self.groups for solution in group.solutions}
-        return [_row(solution, group_of[solution]) for solution in self.solutions]
+        return [_row(solution, group_of.get(solution)) for solution in self.solutions]
+
+    def _about_baseline(self, baseline: Solution) -> str:
+        """Its story; and its margin beside the maximum, where the table has that."""
+        margin, formulation = baseline.margin or 0.0, baseline.formulation
+        hard = Posing(math.inf, formulation.offset, kernel=kernel_of(formulation))
+        group = next((each for each in self.groups if each.posing.same_as(hard)), None)
+        widest = group.best.margin if group and group.agree and group.best else None
+        if margin <= 0:
+            return baseline.message
+        beside = f", {margin / widest:.0%} of the maximum, {widest:.4g}" if widest else ""
+        return f"{baseline.message} Its margin is {margin:.4g}{beside}."
 
 
 def the_five(C: float, total_weight: float) -> list[Formulation]:
@@ -104,16 +126,20 @@ def compare(
     sample_weight: Any = None,
     class_weight: ClassWeight = None,
     positive: Any = None,
+    baseline: bool = False,
     progress: Callable[[str], None] | None = None,
 ) -> Comparison:
     """Solve each formulation's own problem with each solver, and say which agree.
 
     `compare(X, y)` takes all five, at this `C` and the matching λ. `time_limit` is for each solve.
+    `baseline` adds the perceptron, with the first formulation's offset and kernel.
     """
     if isinstance(formulations, Formulation):
         formulations = [formulations]
     elif y is None and formulations is not None and not isinstance(X, Dataset):
         formulations, X, y = None, formulations, X
+    if X is None and formulations:
+        X = rows_or_gram(X, formulations[0])
     data = as_dataset(
         X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
     )
@@ -124,10 +150,15 @@ def compare(
     for formulation in chosen:
         require_formulation(formulation)
 
+    if baseline and not any(isinstance(each, Perceptron) for each in chosen):
+        chosen.append(Perceptron(offset=chosen[0].offset, kernel=kernel_of(chosen[0])))
+    if all(isinstance(each, Perceptron) for each in chosen):
+        raise InputError("the perceptron is a baseline: add a formulation to compare it with")
+
     cells = [
         (formulation, name)
         for formulation in chosen
-        for name in (["scip"] if isinstance(formulation, ZeroOne) else names)
+        for name in _OWN_SOLVERS.get(type(formulation), names)
     ]
     solutions = []
     for number, (formulation, name) in enumerate(cells, 1):
@@ -136,13 +167,14 @@ def compare(
         solutions.append(
             solve(formulation, data, solver=name, tol=tol, time_limit=time_limit, polish=polish)
         )
-    return Comparison(tuple(solutions), group_solutions(solutions, tol))
+    optimizing = [each for each in solutions if not isinstance(each.formulation, Perceptron)]
+    return Comparison(tuple(solutions), group_solutions(optimizing, tol))
 
 
-def _row(solution: Solution, group: Group) -> dict[str, Any]:
+def _row(solution: Solution, group: Group | None) -> dict[str, Any]:
     posing, objective = Posing.of(solution.formulation, solution.data), solution.objective
     return {
-        "group": group.name,
+        "group": group and group.name,
         "formulation": repr(solution.formulation),
         "name": solution.formulation.name,
         "solver": solution.solver,
@@ -156,5 +188,5 @@ def _row(solution: Solution, group: Group) -> dict[str, Any]:
         "raw_gap": solution.raw_kkt.gap if solution.raw_kkt else None,
         "gap": solution.kkt.gap if solution.kkt else None,
         "seconds": solution.seconds,
-        "distance": group.distance(solution),
+        "distance": math.nan if group is None else group.distance(solution),
     }

@@ -7,14 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from formulations.base import Formulation, StandardFormulation
+from formulations.base import Array, Formulation, StandardFormulation
+from formulations.kernels import Kernel
 from qpsvm.data.dataset import Dataset
 from qpsvm.solution import Solution, Status
 
 
 @dataclass(frozen=True)
 class Posing:
-    """What makes a problem the one it is: the cost C in ½‖θ‖² + CΣξ, and the offset.
+    """What makes a problem the one it is: the cost C in ½‖θ‖² + CΣξ, the offset and the kernel.
 
     A formulation outside the common form is a problem of its own, held in `other`.
     """
@@ -23,6 +24,7 @@ class Posing:
     offset: bool
     unit: float = 1.0
     other: Formulation | None = None
+    kernel: Kernel | None = None
 
     @classmethod
     def of(cls, formulation: Formulation, data: Dataset) -> "Posing":
@@ -30,17 +32,20 @@ class Posing:
             return cls(math.nan, formulation.offset, other=formulation)
         form = formulation.common_form(data.weights)
         row = data.weights.argmax()
-        return cls(float(form.costs[row] / data.weights[row]), form.offset, form.unit)
+        C = float(form.costs[row] / data.weights[row])
+        return cls(C, form.offset, form.unit, kernel=form.kernel)
 
     def same_as(self, other: "Posing") -> bool:
         if self.other is not None or other.other is not None:
             return self.other == other.other
-        return self.offset == other.offset and math.isclose(self.C, other.C, rel_tol=1e-12)
+        alike = self.offset == other.offset and self.kernel == other.kernel
+        return alike and math.isclose(self.C, other.C, rel_tol=1e-12)
 
     def __str__(self) -> str:
         if self.other is not None:
             return repr(self.other)
         kind = "hard margin" if math.isinf(self.C) else f"soft margin, C = {self.C:.12g}"
+        kind = kind if self.kernel is None else f"{kind}, kernel {self.kernel!r}"
         return kind if self.offset else f"{kind}, no offset"
 
 
@@ -74,9 +79,19 @@ class Group:
     def distance(self, solution: Solution) -> float:
         """‖θ − θ_best‖ / ‖θ_best‖, or just the numerator where θ_best = 0."""
         best = self.best
+        if best is not None and (apart := self._kernel_distance(best, solution)) is not None:
+            return apart / (best.theta_norm or 1.0)
         if best is None or best.theta is None or solution.theta is None:
             return math.nan
         return float(np.linalg.norm(solution.theta - best.theta)) / (best.theta_norm or 1.0)
+
+    @staticmethod
+    def _kernel_distance(best: Solution, other: Solution) -> float | None:
+        """‖θ − θ_best‖ from the scores: it is √(Δu·Δscores), where u = yα."""
+        if best.expansion is None or other.expansion is None:
+            return None
+        (u, scores), (other_u, other_scores) = _coefficients(best), _coefficients(other)
+        return math.sqrt(max(float((u - other_u) @ (scores - other_scores)), 0.0))
 
     def matches(self, solution: Solution) -> bool:
         """Whether it is the best answer, as far as two answers verified at `tol` can be told."""
@@ -90,7 +105,9 @@ class Group:
         # The margins compare the intervals' midpoints, wherever the origin is.
         apart = np.abs(solution.margins - best.margins).max() / max(1, np.abs(best.margins).max())
         widths = [np.ptp(each.theta0_interval or 0.0) for each in (solution, best)]
-        return not self.distance(solution) > near and max(apart, abs(widths[0] - widths[1])) <= near
+        same_space = Posing.of(solution.formulation, solution.data).kernel == self.posing.kernel
+        far = same_space and self.distance(solution) > near and not _is_flat(best)
+        return not far and max(apart, abs(widths[0] - widths[1])) <= near
 
     @property
     def finding(self) -> str:
@@ -130,6 +147,9 @@ def explain(first: Group, other: Group) -> str:
         reasons.append("it is another formulation")
     elif not math.isclose(ours.C, theirs.C, rel_tol=1e-12):
         reasons.append(_explain_costs(first, other))
+    if ours.kernel != theirs.kernel and ours.other is None and theirs.other is None:
+        named = [each.kernel or "the plain inner product" for each in (theirs, ours)]
+        reasons.append(f"it has another kernel, {named[0]} against {named[1]}")
     if ours.offset != theirs.offset:
         without = other if ours.offset else first
         reasons.append(
@@ -156,6 +176,19 @@ def _explain_costs(first: Group, other: Group) -> str:
     used = best.alpha > 0
     enough = (best.alpha[used] / best.data.weights[used]).max()
     return f"{reason}, and equals the hard one for any C ≥ {enough:.4g}"
+
+
+def _coefficients(solution: Solution) -> tuple[Array, Array]:
+    """u = yα, and the scores Ku."""
+    assert solution.alpha is not None
+    assert solution.margins is not None
+    y = solution.data.y
+    return y * solution.alpha, y * solution.margins - (solution.theta0 or 0.0)
+
+
+def _is_flat(solution: Solution) -> bool:
+    """Whether a kernel's θ is zero but for rounding, so that no distance is relative to it."""
+    return solution.expansion is not None and np.abs(_coefficients(solution)[1]).max() < 1e-9
 
 
 def _doubt(solution: Solution) -> tuple[bool, float]:

@@ -13,6 +13,7 @@ from formulations.hinge import RegularizedHinge, lam_from_C
 from formulations.soft_margin import SoftMargin
 from qpsvm import text
 from qpsvm.data.dataset import ClassWeight, as_dataset
+from qpsvm.data.kernel_data import rows_or_gram
 from qpsvm.runner import solve
 from qpsvm.solution import Solution
 from qpsvm.solvers.outcome import DEFAULT_TOL
@@ -95,7 +96,11 @@ def path(
     if not values:
         raise InputError("path needs Cs, a list of at least one value of C")
     data = as_dataset(
-        X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
+        rows_or_gram(X, formulation),
+        y,
+        sample_weight=sample_weight,
+        class_weight=class_weight,
+        positive=positive,
     )
     formulations = {C: with_C(formulation, C, data.weights.sum()) for C in values}
     solved, last = {}, None

@@ -32,8 +32,8 @@ class Box:
         return cls(u, slope, np.minimum(ends, 0.0), np.maximum(ends, 0.0), problem.offset)
 
     def take(self, index: Indices) -> Self:
-        parts = (each[index] for each in (self.u, self.slope, self.low, self.high))
-        return type(self)(*parts, self.offset)  # type: ignore[call-arg]
+        u, slope, low, high = (each[index] for each in (self.u, self.slope, self.low, self.high))
+        return type(self)(u, slope, low, high, self.offset)
 
     @property
     def free(self) -> Indices:

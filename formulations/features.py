@@ -1,0 +1,61 @@
+"""Explicit feature maps φ, which give the primals what a kernel gives the duals."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formulations.base import Array
+from formulations.errors import InputError
+from formulations.kernels import Polynomial
+
+MOST_CELLS = 1 << 28  # 2 GB
+
+
+@dataclass(frozen=True)
+class PolynomialFeatures:
+    """The monomials up to `degree`, weighted so that φ(x)·φ(z) = (γ·x·z + coef0)^degree."""
+
+    degree: int = 3
+    gamma: float = 1.0
+    coef0: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.kernel.gamma == "scale":
+            raise InputError("a feature map is the same on all data: give gamma as a number")
+        if self.coef0 < 0:
+            raise InputError(f"with coef0 = {self.coef0:g} below 0 there are no real features")
+
+    @property
+    def kernel(self) -> Polynomial:
+        """The kernel that gives the same classifier."""
+        return Polynomial(self.degree, self.gamma, self.coef0)
+
+    def width(self, d: int) -> int:
+        """How many features d columns become."""
+        return math.comb(d + (self.coef0 > 0) + self.degree - 1, self.degree)
+
+    def __call__(self, X: Any) -> Array:
+        n, d = np.shape(X)
+        if n * self.width(d) > MOST_CELLS:
+            raise InputError(
+                f"{self!r} would make {n:,} × {self.width(d):,} features, past the limit of "
+                f"{MOST_CELLS:,} numbers: use a dual with kernel={self.kernel!r}"
+            )
+        base = math.sqrt(self.gamma) * np.asarray(
+            X.toarray() if hasattr(X, "toarray") else X, float
+        )
+        if self.coef0:
+            base = np.hstack([np.full((n, 1), math.sqrt(self.coef0)), base])
+        # Each monomial grows by a factor no earlier than its last, which it holds `repeats` times.
+        # The weights multiply up to the root of the multinomial coefficient.
+        features, last, repeats = base, np.arange(base.shape[1]), np.ones(base.shape[1])
+        for power in range(2, self.degree + 1):
+            parent = np.repeat(np.arange(len(last)), base.shape[1] - last)
+            factor = np.concatenate([np.arange(start, base.shape[1]) for start in last])
+            repeats = np.where(factor == last[parent], repeats[parent] + 1, 1)
+            features, last = features[:, parent], factor
+            features *= base[:, factor]
+            features *= np.sqrt(power / repeats)
+        return features
