@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from formulations.zero_one import ZeroOne as ZeroOne
     from qpsvm.data.dataset import Dataset as Dataset
     from qpsvm.data.dataset import as_dataset as as_dataset
+    from qpsvm.export import quadratic_program as quadratic_program
     from qpsvm.kkt.general import check_problem as check_problem
     from qpsvm.runner import declare as declare
     from qpsvm.runner import solve as solve
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from qpsvm.studies.path import path as path
     from qpsvm.studies.tune import tune as tune
     from qpsvm.studies.tuning import Tuning as Tuning
+    from qpsvm.verify.audit import audit as audit
     from qpsvm.verify.check import check as check
     from qpsvm.verify.verdict import Verdict as Verdict
 
@@ -63,12 +65,14 @@ _EXPORTS = {
     "formulations.zero_one": ["ZeroOne"],
     "qpsvm.data.dataset": ["Dataset", "as_dataset"],
     "qpsvm.kkt.general": ["check_problem"],
+    "qpsvm.export": ["quadratic_program"],
     "qpsvm.runner": ["declare", "solve"],
     "qpsvm.solution": ["Solution", "Status"],
     "qpsvm.solvers.native.strategy": ["warm_up"],
     "qpsvm.storage.model": ["load"],
     "qpsvm.studies.compare": ["Comparison", "compare"],
     "qpsvm.studies.path": ["path"],
+    "qpsvm.verify.audit": ["audit"],
     "qpsvm.verify.check": ["check"],
     "qpsvm.verify.verdict": ["Verdict"],
     "qpsvm.studies.tune": ["tune"],

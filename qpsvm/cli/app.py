@@ -10,7 +10,9 @@ import typer
 
 import qpsvm
 from formulations.errors import InputError
+from qpsvm.cli.check import check
 from qpsvm.cli.compare import compare
+from qpsvm.cli.export import export
 from qpsvm.cli.groups import with_option_groups
 from qpsvm.cli.output import BAD_INPUT, note
 from qpsvm.cli.predict import predict
@@ -20,6 +22,8 @@ from qpsvm.cli.tune import tune
 COMMANDS: list[Callable[..., None]] = [
     solve,
     compare,
+    check,
+    export,
     tune,
     predict,
 ]

@@ -3,13 +3,15 @@
 from typing import Any
 
 from formulations.base import Formulation, StandardFormulation
-from formulations.errors import InputError
+from formulations.errors import InputError, require_positive
+from formulations.soft_margin import SoftMargin
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
 from qpsvm.runner import require_formulation
 from qpsvm.solvers.outcome import DEFAULT_TOL, Goal
 from qpsvm.verify.candidate import as_candidate
 from qpsvm.verify.hinge import HingeJudge
-from qpsvm.verify.judge import Judge
+from qpsvm.verify.judge import Judge, PenalizedOffset
+from qpsvm.verify.squared import SquaredHingeJudge
 from qpsvm.verify.verdict import Verdict, verdict_on
 
 
@@ -21,6 +23,7 @@ def check(
     theta: Any = None,
     theta0: Any = None,
     alpha: Any = None,
+    slack: Any = None,
     tol: float = DEFAULT_TOL,
     decimals: int | None = None,
     sample_weight: Any = None,
@@ -39,7 +42,7 @@ def check(
         X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
     )
     judge = judge_of(formulation, data.standardized() if standardize else data, tol)
-    return verdict_on(judge, as_candidate(data, theta, theta0, alpha), decimals)
+    return verdict_on(judge, as_candidate(data, theta, theta0, alpha, slack), decimals)
 
 
 def judge_of(formulation: Formulation, data: Dataset, tol: float) -> Judge:
@@ -47,3 +50,14 @@ def judge_of(formulation: Formulation, data: Dataset, tol: float) -> Judge:
     if not isinstance(formulation, StandardFormulation):
         raise InputError(f"answers to {formulation!r} cannot be checked")
     return HingeJudge(data, tol, formulation)
+
+
+def liblinear_judge(
+    data: Dataset, tol: float, C: float, *, squared: bool, l1: bool, bias: float | None
+) -> Judge:
+    """LIBLINEAR's problem. A positive `bias` is its constant column; None is a free offset."""
+    judge = judge_of(SoftMargin(C, offset=bias is None), data, tol)
+    if squared:
+        require_positive("C", C)
+        judge = SquaredHingeJudge(data, judge.tol, float(C), bias is None, l1)
+    return PenalizedOffset(data, judge.tol, judge, float(bias)) if bias and bias > 0 else judge

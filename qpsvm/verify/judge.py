@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class Judge(ABC):
 
     data: Dataset
     tol: float
+    takes_alpha: ClassVar[bool] = True
 
     @property
     @abstractmethod

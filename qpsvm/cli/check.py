@@ -1,0 +1,190 @@
+"""`qpsvm check`."""
+
+from __future__ import annotations
+
+import math
+import zipfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from formulations.errors import InputError, require_positive
+from qpsvm.cli.options import NAMES, Json, ProblemOptions
+from qpsvm.cli.output import finish, note, plain, with_progress
+from qpsvm.cli.reading import DataOptions, File
+
+if TYPE_CHECKING:
+    from qpsvm.data.dataset import Dataset
+    from qpsvm.verify.marks import Marks
+    from qpsvm.verify.verdict import Verdict
+
+_ANSWERS = (
+    "A LIBSVM or LIBLINEAR model, a model that --save wrote, a CSV of candidates (one a row), or "
+    "the vector that a solver found for an exported problem."
+)
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    formulation: Annotated[
+        str | None,
+        typer.Option("--formulation", "-f", help=f"{NAMES}. By default a model's own, else soft."),
+    ] = None
+    tol: Annotated[float, typer.Option(help="The largest relative gap.")] = 1e-8
+    decimals: Annotated[
+        int | None, typer.Option(help="Accept the optimum rounded to this many places.")
+    ] = None
+    class_weight: Annotated[
+        list[str] | None,
+        typer.Option(help="Multiply a class's C, as -wi does; repeatable.", metavar="LABEL=WEIGHT"),
+    ] = None
+    free_bias: Annotated[
+        bool, typer.Option("--free-bias", help="The LIBLINEAR model was trained with -R.")
+    ] = False
+
+
+def check(
+    file: File,
+    answer: Annotated[Path, typer.Argument(help=_ANSWERS)],
+    *,
+    as_json: Json = False,
+    checking: CheckOptions,
+    problem: ProblemOptions,
+    reading: DataOptions,
+) -> None:
+    """Say whether an answer from elsewhere is optimal on the data, and if not, why."""
+    request = _Request(file, answer, checking, problem, reading)
+
+    def judged(_: object) -> tuple[object, bool]:
+        result = request.judged()
+        return plain(result) if as_json else str(result), result.ok  # either may take a solve
+
+    shown, ok = with_progress(f"Checking {answer}", judged)
+    finish(shown, as_json, ok)
+
+
+@dataclass(frozen=True)
+class _Request:
+    file: str
+    answer: Path
+    checking: CheckOptions
+    problem: ProblemOptions
+    reading: DataOptions
+
+    def judged(self) -> Verdict | Marks:
+        if not self.answer.is_file():
+            raise InputError(f"{self.answer}: there is no such file. The data comes first")
+        if self.answer.suffix.lower() == ".npz":
+            raise InputError(
+                f"{self.answer} is no answer: give the data first, and a vector as .npy"
+            )
+        if zipfile.is_zipfile(self.answer):
+            return self._saved_model()
+        if self._is_library_model(self.answer):
+            return self._library_model()
+        return self._candidates()
+
+    def _is_library_model(self, path: Path) -> bool:
+        from qpsvm.files.model_files import is_model_file
+
+        return path.suffix.lower() != ".npy" and is_model_file(path, self._encoding)
+
+    @property
+    def _encoding(self) -> str:
+        return self.reading.read_options().encoding
+
+    def _saved_model(self) -> Verdict:
+        from qpsvm.files.read import read_for_model
+        from qpsvm.storage.model import load
+        from qpsvm.storage.saved import SavedFormulation
+        from qpsvm.verify.audit import audit_solution, labelled_as
+
+        solution, name = load(self.answer), self.checking.formulation
+        known, options = solution.data, self.reading.read_options()
+        table = read_for_model(self.file, known.feature_names, known.d, known.label_name, options)
+        if table.labels is None:
+            raise InputError(f"{self.file}: it has no labels")
+        for each in table.notes:
+            note(each)
+        balance = "balanced" if self.reading.balanced else None
+        data = self._weighted(labelled_as(solution, table.X, table.labels, class_weight=balance))
+        if table.source_rows is not None:
+            data = replace(data, source_rows=table.source_rows[data.row_numbers])
+        if name is None and isinstance(solution.formulation, SavedFormulation):
+            raise InputError(f"the model holds only the name of {solution.formulation!r}: give -f")
+        self._require_own_problem(ProblemOptions())
+        formulation = self.problem.formulation(name, data) if name else solution.formulation
+        found = audit_solution(solution, formulation, data, self.checking.tol)
+        weights = "A model does not record weights: if it had any, give them again."
+        notes = () if found.ok or name or (data.weights != 1).any() else (weights,)
+        return replace(found, notes=notes)
+
+    def _library_model(self) -> Verdict:
+        from qpsvm.files.model_files import read_model_file
+        from qpsvm.verify.check import judge_of
+        from qpsvm.verify.library_models import model_answer, orientation, own_judge
+        from qpsvm.verify.verdict import verdict_on
+
+        model, checking = read_model_file(self.answer, self._encoding), self.checking
+        data = self._weighted(self.reading.read(self.file))
+        sign = orientation(model, data, chosen=self.reading.positive is not None)
+        self._require_own_problem(ProblemOptions(C=self.problem.C))
+        if checking.formulation:
+            judge = judge_of(
+                self.problem.formulation(checking.formulation, data), data, checking.tol
+            )
+        else:
+            judge = own_judge(model, data, checking.tol, self.problem.C, checking.free_bias)
+        candidate = model_answer(model, data, sign)
+        if not judge.takes_alpha:
+            candidate = replace(candidate, alpha=None)
+        return verdict_on(judge, candidate, checking.decimals)
+
+    def _candidates(self) -> Verdict | Marks:
+        from qpsvm.verify.answer_files import read_answers
+        from qpsvm.verify.check import judge_of
+        from qpsvm.verify.marks import mark
+
+        given = Path(self.file)
+        if (
+            given.is_file()
+            and given.suffix.lower() != ".npz"
+            and (zipfile.is_zipfile(given) or self._is_library_model(given))
+        ):
+            raise InputError(f"the data comes first: qpsvm check {self.answer} {self.file}")
+        data = self._weighted(self.reading.read(self.file))
+        formulation = self.problem.formulation(self.checking.formulation or "soft", data)
+        judge = judge_of(formulation, data, self.checking.tol)
+        entries, notes = read_answers(self.answer, formulation, data, self._encoding)
+        for each in notes:
+            note(f"{self.answer}: {each}")
+        marks = mark(judge, entries, self.checking.decimals)
+        if len(marks.rows) > 1:
+            return marks
+        only = marks.rows[0][1]
+        if isinstance(only, str):
+            raise InputError(f"{self.answer}: {only}")
+        return only
+
+    def _require_own_problem(self, allowed: ProblemOptions) -> None:
+        if self.checking.formulation is None and self.problem != allowed:
+            raise InputError("a model states its own problem: to judge it against another, give -f")
+
+    def _weighted(self, data: Dataset) -> Dataset:
+        from qpsvm.data.labels import find_label
+
+        for setting in self.checking.class_weight or ():
+            label, _, number = setting.rpartition("=")
+            try:
+                weight = float(number) if label else math.nan
+            except ValueError:
+                weight = math.nan
+            require_positive(
+                f"the weight in --class-weight {setting}", weight, "write LABEL=WEIGHT"
+            )
+            classes = data.classes
+            positive = find_label(label, [classes.negative, classes.positive]) == classes.positive
+            data = replace(data, weights=data.weights * weight ** ((data.y > 0) == positive))
+        return data
