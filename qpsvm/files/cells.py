@@ -18,9 +18,9 @@ _GROUPED = {
 
 def as_number(cell: object, decimal: str) -> float | None:
     """The nearest float64; NaN for a gap, and None for text."""
-    if not isinstance(cell, str):
-        return float(cell)  # type: ignore[arg-type]
-    text = cell.strip().lower().replace("−", "-")
+    if isinstance(cell, float):
+        return cell
+    text = str(cell).strip().lower().replace("−", "-")
     if text in _GAPS:
         return math.nan
     if text in _TRUTH:

@@ -37,6 +37,8 @@ def read_delimited(path: Path, head: list[str], options: ReadOptions) -> Sheet:
         # A row of missing marks is data with gaps; only a row with nothing in it is no row.
         blank = _blank_rows(path, layout, options.encoding, empty)
         columns = [np.delete(column, blank) for column in columns]
+    if not len(columns[0]):
+        raise InputError("it has no rows of data")
     header = layout.header or []
     header = header + [""] * (len(columns) - len(header))
     used = [i for i, column in enumerate(columns) if header[i] or not _is_empty(column)]
@@ -52,10 +54,10 @@ def read_delimited(path: Path, head: list[str], options: ReadOptions) -> Sheet:
 def _parse(path: Path, layout: Layout, encoding: str) -> list[Column]:
     import pandas as pd
 
-    # Given a path, pandas reads on several threads.
-    source = (
-        StringIO("".join(_lines(path, layout, encoding))) if layout.commented else path.absolute()
-    )
+    # Given a path, pandas reads on several threads; but it miscounts lines after a lone return.
+    source: Path | StringIO = path.absolute()
+    if layout.commented or layout.bare_returns:
+        source = StringIO("".join(_lines(path, layout, encoding)))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -101,7 +103,7 @@ def _empty_rows(columns: list[Column]) -> set[int]:
 def _lines(path: Path, layout: Layout, encoding: str) -> Iterator[str]:
     with open_text(path, encoding) as stream:
         for line in stream:
-            yield "\n" if layout.commented and is_comment(line) else line
+            yield "\n" if layout.commented and is_comment(line) else line.rstrip("\r\n") + "\n"
 
 
 def _data_records(path: Path, layout: Layout, encoding: str) -> Iterator[Record]:

@@ -79,7 +79,9 @@ def build_table(
             kept = np.flatnonzero(~dropped)
             values, labels = [v[kept] for v in values], None if labels is None else labels[kept]
             rows = listing((np.flatnonzero(dropped) + 1).tolist())
-            notes.append(f"{n - len(kept):,} of {n:,} rows left out for missing cells: {rows}")
+            notes.append(
+                f"{n - len(kept):,} of {n:,} rows left out for missing cells (counted from 1): {rows}"
+            )
     names = tuple(feature.name(sheet) for feature in features)
     label_name = None if label is None else sheet.names[label]
     return Table(_stack(values), labels, names, label_name, tuple(notes), kept)

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from formulations.errors import InputError
 from qpsvm.files.cells import as_number, decimal_mark
@@ -15,6 +15,7 @@ from qpsvm.files.source import is_comment
 _DELIMITERS = (",", ";", "\t", "|", WHITESPACE)
 _LABEL_NAMES = {"label", "labels", "class", "target", "y", "outcome", "category"}
 _SAMPLE_LINES = 20
+_SAMPLE_CELLS = 20_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Layout:
     header: list[str] | None
     skip: int  # records above the data
     width: int
+    bare_returns: bool  # whether a lone carriage return ends any line
     commented: bool  # whether comments stand among the rows
     notes: tuple[str, ...]
 
@@ -62,7 +64,8 @@ def find_layout(head: list[str], options: ReadOptions) -> Layout:
     if not rows:
         raise InputError("it has no rows of data")
     plain = [row for row in rows if not is_comment(row.cells[0])] or rows
-    decimal = options.decimal or decimal_mark(cell for row in plain for cell in row.cells)
+    sample = islice((cell for row in reversed(plain) for cell in row.cells), _SAMPLE_CELLS)
+    decimal = options.decimal or decimal_mark(sample)
     body = _Body(plain[len(plain) // 2 :], decimal)
     header, start = _find_header(rows, body, options.header)
     data = [row for row in rows[start:] if not is_comment(row.cells[0]) or body.resembles(row)]
@@ -84,12 +87,13 @@ def find_layout(head: list[str], options: ReadOptions) -> Layout:
     commented = len(data) < len(rows) - start
     if commented:
         notes += ("lines that start with # are comments and were left out",)
-    return Layout(delimiter, decimal, names, everything.index(data[0]), width, commented, notes)
+    skip, bare_returns = everything.index(data[0]), any(line.endswith("\r") for line in head)
+    return Layout(delimiter, decimal, names, skip, width, bare_returns, commented, notes)
 
 
 def _find_delimiter(head: list[str]) -> str:
     # The last lines of the head are data, whatever stands above it.
-    lines = [line.strip(" \n") for line in head if line.strip() and not is_comment(line)]
+    lines = [line.strip(" \r\n") for line in head if line.strip() and not is_comment(line)]
     lines = lines[len(lines) // 2 :][-_SAMPLE_LINES:]
     common = [mark for mark in _DELIMITERS if 2 * sum(mark in line for line in lines) > len(lines)]
     if len(common) < 2:

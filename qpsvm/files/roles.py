@@ -11,7 +11,7 @@ from qpsvm.files.columns import categories_of, labels_of, numbers_of
 from qpsvm.files.features import Feature, build_table
 from qpsvm.files.options import Missing, ReadOptions
 from qpsvm.files.row_ids import looks_like_id
-from qpsvm.files.sheet import Sheet, find_column, find_columns, match_column, number_in
+from qpsvm.files.sheet import Matcher, Sheet, column_matcher, find_columns, number_in
 from qpsvm.files.table import Table
 
 _ALL_TEXT = "all"
@@ -54,7 +54,7 @@ def model_table(
     if names and sheet.has_header and not all(map(number_in, sources)):
         features = _by_name(sheet, names)
         if label is None and label_name is not None:
-            label = match_column(label_name, sheet.names)
+            label = column_matcher(sheet.names)(label_name)
     else:
         sources = sources or [str(place) for place in range(n_features)]
         wanted = list(dict.fromkeys(sources))
@@ -84,7 +84,12 @@ def _undropped(sheet: Sheet, options: ReadOptions) -> list[int]:
 
 
 def _named_label(sheet: Sheet, options: ReadOptions) -> int | None:
-    return None if options.label is None else find_column(options.label, sheet.names, "--label")
+    if options.label is None:
+        return None
+    label, *others = find_columns([options.label], sheet.names, "--label")
+    if others:
+        raise InputError(f"--label takes one column, not {options.label!r}")
+    return label
 
 
 def _asked_one_hot(sheet: Sheet, options: ReadOptions) -> list[str]:
@@ -123,8 +128,8 @@ def _without_ids(
 
 
 def _by_name(sheet: Sheet, names: Sequence[str]) -> list[Feature]:
-    exact = {name: Feature(column) for column, name in enumerate(sheet.names)}
-    found = [exact.get(name) or _named_feature(name, sheet.names) for name in names]
+    match = column_matcher(sheet.names)
+    found = [_named_feature(name, match) for name in names]
     lacking = [name.split("=")[0] for name, each in zip(names, found, strict=True) if not each]
     if lacking:
         raise InputError(
@@ -133,11 +138,11 @@ def _by_name(sheet: Sheet, names: Sequence[str]) -> list[Feature]:
     return [feature for feature in found if feature]
 
 
-def _named_feature(name: str, columns: Sequence[str]) -> Feature | None:
+def _named_feature(name: str, match: Matcher) -> Feature | None:
     """The column called `name`, or the category that `name` spells as column=value."""
     cuts = [len(name), *(place for place, character in enumerate(name) if character == "=")]
     for cut in cuts:
-        column = match_column(name[:cut], columns)
+        column = match(name[:cut])
         if column is not None:
             return Feature(column, name[cut + 1 :] or None)
     return None

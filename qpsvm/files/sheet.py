@@ -1,7 +1,7 @@
 """Columns of cells, before anything is decided about their roles."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,6 +11,7 @@ from formulations.errors import InputError
 from qpsvm.data.labels import listing
 
 Column: TypeAlias = NDArray[Any]  # numbers, or objects where some cell is text
+Matcher: TypeAlias = Callable[[str], int | None]
 _NUMBERED = re.compile(r"column (\d+)")
 
 
@@ -48,34 +49,34 @@ def number_in(name: str | None) -> int | None:
     return int(match[1]) if match else None
 
 
-def match_column(wanted: str, names: Sequence[str]) -> int | None:
-    """The column of that name, or else the only one that differs from it in case or spaces."""
-    if wanted in names:
-        return names.index(wanted)
-    near = [place for place, name in enumerate(names) if _folded(name) == _folded(wanted)]
-    return near[0] if len(near) == 1 else None
+def column_matcher(names: Sequence[str]) -> Matcher:
+    """Finds the column of a name, or else the only one that differs from it in case or spaces."""
+    exact = {name: place for place, name in enumerate(names)}
+    near: dict[str, int | None] = {}
+    for place, folded in enumerate(map(_folded, names)):
+        near[folded] = None if folded in near else place
+    return lambda wanted: exact[wanted] if wanted in exact else near.get(_folded(wanted))
 
 
-def find_column(wanted: str, names: Sequence[str], option: str) -> int:
-    """The column that an option gives by name or by number."""
-    found = match_column(str(wanted), names)
-    if found is not None:
-        return found
-    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+def find_columns(wanted: Sequence[str], names: Sequence[str], option: str) -> set[int]:
+    """The columns that an option gives by name or by number, perhaps several with commas."""
+    if not wanted:
+        return set()
+    match, found = column_matcher(names), set()
+    for entry in map(str, [wanted] if isinstance(wanted, str) else wanted):
+        for part in [entry] if match(entry) is not None else map(str.strip, entry.split(",")):
+            column = match(part)
+            found.add(_column_numbered(part, names, option) if column is None else column)
+    return found
+
+
+def _column_numbered(wanted: str, names: Sequence[str], option: str) -> int:
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return int(wanted) - 1
     known = f"numbered 1 to {len(names)}"
     if not all(map(number_in, names)):
         known = f"{listing(names)} ({known})"
     raise InputError(f"there is no column {wanted!r} for {option}; the columns are {known}")
-
-
-def find_columns(wanted: Iterable[str], names: Sequence[str], option: str) -> set[int]:
-    """As `find_column`, where one entry may list several with commas."""
-    found = set()
-    for entry in map(str, [wanted] if isinstance(wanted, str) else wanted):
-        parts = [entry] if match_column(entry, names) is not None else entry.split(",")
-        found |= {find_column(part.strip(), names, option) for part in parts}
-    return found
 
 
 def _folded(name: str) -> str:

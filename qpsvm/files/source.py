@@ -53,7 +53,7 @@ def text_codec(encoding: str) -> str:
 
 def open_text(path: Path, encoding: str) -> IO[str]:
     opener = _OPENERS.get(path.suffix.lower(), open)
-    return opener(path, "rt", encoding=text_codec(encoding))
+    return opener(path, "rt", encoding=text_codec(encoding), newline="")
 
 
 def read_head(path: Path, encoding: str) -> list[str]:

@@ -58,7 +58,7 @@ def test_rows_keep_their_place_in_the_file(saved):
     path = saved("x,y\n1,a\nNA,a\n3,c\n4,b\n5,\n9,a\n")
     data = read_dataset(path, ReadOptions(missing="drop-rows"), classes=["a", "b"])
     assert (data.X.ravel().tolist(), data.source_rows.tolist()) == ([1, 4, 9], [0, 3, 5])
-    assert data.notes == ("2 of 6 rows left out for missing cells: 2, 5",)
+    assert data.notes == ("2 of 6 rows left out for missing cells (counted from 1): 2, 5",)
 
 
 @pytest.mark.parametrize(
