@@ -80,7 +80,8 @@ def build_table(
             values, labels = [v[kept] for v in values], None if labels is None else labels[kept]
             rows = listing((np.flatnonzero(dropped) + 1).tolist())
             notes.append(
-                f"{n - len(kept):,} of {n:,} rows left out for missing cells (counted from 1): {rows}"
+                f"{n - len(kept):,} of {n:,} rows left out for missing cells "
+                f"(counted from 1): {rows}"
             )
     names = tuple(feature.name(sheet) for feature in features)
     label_name = None if label is None else sheet.names[label]
