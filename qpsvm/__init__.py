@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from formulations.variants import NuSVM as NuSVM
     from formulations.variants import SquaredHinge as SquaredHinge
     from formulations.zero_one import ZeroOne as ZeroOne
+    from qpsvm.bench.generators import generate as generate
+    from qpsvm.bench.result import Benchmark as Benchmark
+    from qpsvm.bench.run import benchmark as benchmark
     from qpsvm.data.dataset import Dataset as Dataset
     from qpsvm.data.dataset import as_dataset as as_dataset
     from qpsvm.export import quadratic_program as quadratic_program
@@ -63,6 +66,9 @@ _EXPORTS = {
     "formulations.soft_margin": ["SoftMargin", "SoftMarginDual"],
     "formulations.variants": ["L1SVM", "NuSVM", "SquaredHinge"],
     "formulations.zero_one": ["ZeroOne"],
+    "qpsvm.bench.generators": ["generate"],
+    "qpsvm.bench.result": ["Benchmark"],
+    "qpsvm.bench.run": ["benchmark"],
     "qpsvm.data.dataset": ["Dataset", "as_dataset"],
     "qpsvm.kkt.general": ["check_problem"],
     "qpsvm.export": ["quadratic_program"],

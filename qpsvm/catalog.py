@@ -32,6 +32,7 @@ _SHIPPED: tuple[type[Formulation], ...] = (
     Perceptron,
 )
 BY_NAME = {kind.name: kind for kind in _SHIPPED}
+USER_MODULE_PREFIX = "qpsvm_file_"
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def load_object(place: str) -> Any:
 
 def _load_module(path: Path) -> ModuleType:
     # Named for its path, so that no file can take the place of a real module.
-    name = f"qpsvm_file_{hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]}"
+    name = USER_MODULE_PREFIX + hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]
     if name not in sys.modules:
         spec = spec_from_file_location(name, path)
         assert spec is not None

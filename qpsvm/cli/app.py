@@ -10,6 +10,7 @@ import typer
 
 import qpsvm
 from formulations.errors import InputError
+from qpsvm.cli.bench import bench
 from qpsvm.cli.check import check
 from qpsvm.cli.compare import compare
 from qpsvm.cli.export import export
@@ -26,6 +27,7 @@ COMMANDS: list[Callable[..., None]] = [
     export,
     tune,
     predict,
+    bench,
 ]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -1,0 +1,1 @@
+"""Time solvers in worker processes and judge them by what they return."""

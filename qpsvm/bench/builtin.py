@@ -1,0 +1,97 @@
+"""cvxpy's solvers, raw, and qpsvm's own."""
+
+from dataclasses import dataclass
+
+from formulations.base import Formulation, Reading, StandardFormulation
+from formulations.errors import InputError
+from qpsvm.bench.entrant import DEFAULTS, ENDLESS, CannotPose, Entrant, Ladder, Reply
+from qpsvm.bench.machine import version
+from qpsvm.bench.stopwatch import Stopwatch
+from qpsvm.data.dataset import Dataset
+from qpsvm.runner import solve
+from qpsvm.solvers.declared import require_declarable
+from qpsvm.solvers.native.strategy import warm_up
+from qpsvm.solvers.outcome import DEFAULT_TOL
+from qpsvm.solvers.quirks import quirks_of, solver_options
+
+_PACKAGES = {"highs": "highspy", "scip": "pyscipopt"}
+# The dual of a problem with no separator is unbounded.
+_NO_SEPARATOR = ("infeasible", "unbounded")
+
+
+@dataclass(frozen=True)
+class ThroughCvxpy(Entrant):
+    """The formulation as declared: no conditioning, no polish, a new problem for every solve."""
+
+    solver: str
+    modules = ("cvxpy",)
+
+    @property
+    def build(self) -> str:
+        package = _PACKAGES.get(self.solver, self.solver)
+        return f"{self.solver} {version(package)}, cvxpy {version('cvxpy')}"
+
+    def ladder(self, accuracy: float) -> Ladder:
+        quirks = quirks_of(self.solver)
+        return Ladder.near(100 * accuracy, quirks.finest) if quirks.tolerances else DEFAULTS
+
+    def solve(
+        self, formulation: Formulation, data: Dataset, tolerance: float | None, watch: Stopwatch
+    ) -> Reply:
+        import cvxpy as cp
+
+        require_declarable(data)
+        options = solver_options(self.solver, tolerance)
+        if (iterations := quirks_of(self.solver).iterations) in options:
+            options[iterations] = ENDLESS
+        with watch:
+            declaration = formulation.declare(data)
+            problem = declaration.problem
+            try:
+                compiled, chain, inverse = problem.get_problem_data(
+                    self.solver.upper(), solver_opts={}
+                )
+            except cp.SolverError as error:
+                raise CannotPose(str(error)) from None
+            watch.compiled()
+            raw = chain.solve_via_data(problem, compiled, False, False, options)
+            problem.unpack_results(raw, chain, inverse)
+        status = "limit" if problem.status == "user_limit" else problem.status
+        if isinstance(formulation, StandardFormulation) and status in _NO_SEPARATOR:
+            status = "not_separable"
+        return Reply(declaration.read(), status, problem)
+
+
+@dataclass(frozen=True)
+class ThroughSolve(Entrant):
+    """The whole call of `qpsvm.solve`, validation and check included."""
+
+    solver: str
+    modules = ("numba", "scipy.linalg", "scipy.sparse")
+    must_claim = True
+
+    @property
+    def build(self) -> str:
+        return f"{self.solver}, qpsvm {version('qpsvm')}"
+
+    def ladder(self, accuracy: float) -> Ladder:
+        """Its tolerance is a proved bound on the error, so it is asked for just that."""
+        return Ladder((accuracy,))
+
+    def warm_up(self, formulation: Formulation) -> None:
+        warm_up()
+        super().warm_up(formulation)
+
+    def solve(
+        self, formulation: Formulation, data: Dataset, tolerance: float | None, watch: Stopwatch
+    ) -> Reply:
+        # Plain arrays, so that validating them is timed; only a Dataset holds row numbers.
+        is_plain = data.source_rows is None and (data.weights == 1).all()
+        given = (data.X, data.y) if is_plain else (data,)
+        try:
+            with watch:
+                found = solve(formulation, *given, solver=self.solver, tol=tolerance or DEFAULT_TOL)
+        except InputError as error:
+            raise CannotPose(str(error)) from None
+        reading = Reading(found.theta, found.theta0, found.alpha)
+        return Reply(reading, str(found.status), solution=found)

@@ -1,0 +1,164 @@
+"""The grid: problems, the cells that pose them to each solver, and the rules of timing."""
+
+import os
+import pickle
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from formulations.base import Formulation, StandardFormulation
+from formulations.errors import InputError, require_positive
+from qpsvm.bench.entrant import Entrant
+from qpsvm.bench.identity import code_digest, data_digest, digest, pack
+from qpsvm.bench.roster import numbered
+from qpsvm.bench.worker import Parcel
+from qpsvm.data.dataset import Dataset, as_dataset
+from qpsvm.data.kernel_data import kernel_data
+from qpsvm.runner import require_formulation
+
+# What "right" means when a solver runs at its defaults and no accuracy was asked for.
+DEFAULT_ACCURACY = 1e-6
+_FINEST_ACCURACY = 1e-12
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How every cell is timed. `qpsvm.benchmark` describes each."""
+
+    time_limit: float
+    repeats: int
+    threads: int
+    long_run: float | None
+    race: bool
+
+    def __post_init__(self) -> None:
+        require_positive("time_limit", self.time_limit)
+        require_count("repeats", self.repeats)
+        require_count("threads", self.threads)
+        if self.long_run is not None:
+            require_positive("long_run", self.long_run)
+        object.__setattr__(self, "time_limit", float(self.time_limit))
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A named data set, less the rows that have no weight."""
+
+    name: str
+    data: Dataset
+    fingerprint: str
+
+    def parcel(self) -> Parcel:
+        return Parcel(self.fingerprint, pickle.dumps(self.data, pickle.HIGHEST_PROTOCOL))
+
+
+@dataclass(frozen=True)
+class Posed:
+    """A formulation on a data set. Those that are one problem in other words share `problem`."""
+
+    data: str
+    n: int
+    d: int
+    label: str
+    formulation: bytes
+    problem: str
+    identity: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    posed: Posed
+    entrant: Entrant
+    accuracy: float | None
+    rules: Rules
+
+    @property
+    def key(self) -> str:
+        entrant = self.entrant
+        return digest(self.posed.identity, entrant.name, entrant.build, self.accuracy, self.rules)
+
+
+def require_count(name: str, value: object) -> None:
+    if not isinstance(value, Integral) or value < 1:
+        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
+
+
+def accuracies(given: Any) -> list[float | None]:
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for accuracy in listed:
+        if accuracy is not None:
+            require_positive("accuracy", accuracy)
+            if not _FINEST_ACCURACY <= accuracy < 1:
+                raise InputError(
+                    f"accuracy is a relative error from {_FINEST_ACCURACY:g} to below 1, "
+                    f"not {accuracy:g}"
+                )
+    return list(dict.fromkeys(each and float(each) for each in listed)) or [None]
+
+
+def sources(data: Any) -> list[Source]:
+    """From one data set, a list of them, or a mapping by name."""
+    if not isinstance(data, Mapping):
+        is_pair = isinstance(data, tuple) and len(data) == 2 and not _is_data_set(data[0])
+        listed = list(data) if isinstance(data, list | tuple) and not is_pair else [data]
+        names = (Path(each).name if _is_path(each) else "data" for each in listed)
+        data = dict(zip(numbered(names), listed, strict=True))
+    if not data:
+        raise InputError("there is no data set to benchmark")
+    loaded = {str(name): _dataset(str(name), each).weighted_rows() for name, each in data.items()}
+    return [Source(name, each, data_digest(each)) for name, each in loaded.items()]
+
+
+def pose(source: Source, formulations: Any) -> list[Posed]:
+    """`formulations` is one, a list, a mapping by name, or a function from a `Dataset` to those."""
+    if callable(formulations) and not isinstance(formulations, type):
+        formulations = formulations(source.data)
+    if not isinstance(formulations, Mapping):
+        is_list = isinstance(formulations, Iterable) and not isinstance(formulations, str)
+        listed = list(formulations) if is_list else [formulations]
+        listed = list({code_digest(each): each for each in listed}.values())
+        formulations = dict(zip(numbered(map(repr, listed)), listed, strict=True))
+    if not formulations:
+        raise InputError("there is no formulation to benchmark")
+    return [_posed(source, str(label), each) for label, each in formulations.items()]
+
+
+def _posed(source: Source, label: str, formulation: Formulation) -> Posed:
+    require_formulation(formulation)
+    formulation, data = kernel_data(formulation, source.data)
+    declared = digest(source.fingerprint, code_digest(formulation))
+    problem = declared
+    if isinstance(formulation, StandardFormulation):
+        form = formulation.common_form(data.weights)
+        problem = digest(source.fingerprint, form.costs, form.offset, code_digest(form.kernel))
+    packed = pack(formulation, f"the formulation {label}")
+    identity = digest(source.name, label, declared)
+    return Posed(source.name, data.n, data.d, label, packed, problem, identity)
+
+
+def _is_path(given: object) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
+def _is_data_set(given: object) -> bool:
+    return _is_path(given) or isinstance(given, Dataset | tuple)
+
+
+def _dataset(name: str, given: Any) -> Dataset:
+    if isinstance(given, Dataset):
+        return given
+    if _is_path(given):
+        from qpsvm.files.read import read_dataset
+
+        return read_dataset(given)
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise InputError(
+            f"{name} is {type(given).__name__}, and a data set is a pair (X, y), a Dataset or a "
+            "file: call benchmark((X, y), ...) or benchmark({'name': (X, y)}, ...)"
+        )
+    try:
+        return as_dataset(*given)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None

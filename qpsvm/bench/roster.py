@@ -1,0 +1,77 @@
+"""From what the user names to the solvers that take part."""
+
+from collections.abc import Callable, Iterable, Mapping
+from importlib.util import find_spec
+from typing import Any, TypeAlias
+
+from formulations.errors import InputError
+from qpsvm.bench.builtin import ThroughCvxpy, ThroughSolve
+from qpsvm.bench.entrant import Entrant
+from qpsvm.bench.functions import Function
+from qpsvm.bench.peers import Liblinear, Libsvm, Rehline
+from qpsvm.catalog import load_object
+from qpsvm.solvers.quirks import solver_name
+
+Solver: TypeAlias = str | Callable[..., Any]
+Solvers: TypeAlias = Solver | Iterable[Solver] | Mapping[str, Solver]
+
+_PEERS: dict[str, Callable[[str], Entrant]] = {
+    "libsvm": Libsvm,
+    "liblinear": Liblinear,
+    "rehline": Rehline,
+}
+
+
+def entrants(solvers: Solvers) -> list[Entrant]:
+    """A mapping gives each solver the name that its rows will carry."""
+    if isinstance(solvers, str) or callable(solvers):
+        solvers = [solvers]
+    if not isinstance(solvers, Mapping):
+        listed = list(dict.fromkeys(_normal(each) for each in solvers))
+        solvers = dict(zip(numbered(map(_default_name, listed)), listed, strict=True))
+    if not solvers:
+        raise InputError("there is no solver to benchmark")
+    return [_entrant(str(name), _normal(solver)) for name, solver in solvers.items()]
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """The names, with a number on each that has been used before."""
+    taken: list[str] = []
+    for name in names:
+        distinct, count = name, 1
+        while distinct in taken:
+            count += 1
+            distinct = f"{name} ({count})"
+        taken.append(distinct)
+    return taken
+
+
+def _normal(solver: Any) -> Solver:
+    if isinstance(solver, str):
+        return solver if ":" in solver else solver.lower()
+    if not callable(solver):
+        raise InputError(f"a solver is a name or a function, not {solver!r}")
+    return solver
+
+
+def _default_name(solver: Solver) -> str:
+    if isinstance(solver, str):
+        return solver
+    return getattr(getattr(solver, "func", solver), "__name__", type(solver).__name__).strip("<>")
+
+
+def _entrant(name: str, solver: Solver) -> Entrant:
+    if callable(solver):
+        return Function.of(name, solver)
+    if ":" in solver:
+        return Function.of(name, load_object(solver))
+    if solver == "rehline" and find_spec("rehline") is None:
+        raise InputError("ReHLine is not installed: run pip install '.[peers]' in qpsvm's folder")
+    if solver in _PEERS:
+        return _PEERS[solver](name)
+    try:
+        solver = solver_name(solver)
+    except InputError as error:
+        others = f"{', '.join(_PEERS)} and FILE.py:function"
+        raise InputError(f"{error}; a benchmark also takes {others}") from None
+    return (ThroughSolve if solver in ("native", "auto") else ThroughCvxpy)(name, solver)

@@ -1,0 +1,170 @@
+"""`benchmark`: lay out the grid, and measure the cells that the store does not hold."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import asdict, replace
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from formulations.errors import InputError, require_positive
+from formulations.soft_margin import SoftMargin
+from qpsvm.bench import grid
+from qpsvm.bench.builtin import ThroughSolve
+from qpsvm.bench.grid import Cell, Posed, Rules, Source
+from qpsvm.bench.identity import digest
+from qpsvm.bench.jobs import FindOptimum, Measure
+from qpsvm.bench.machine import Machine
+from qpsvm.bench.pools import DaskPool, LocalPool, Pool
+from qpsvm.bench.result import Benchmark
+from qpsvm.bench.roster import Solvers, entrants
+from qpsvm.bench.row import Outcome, Row
+from qpsvm.bench.scoring import Optimum
+from qpsvm.bench.store import Store
+from qpsvm.bench.worker import Parcel, WorkerSetup
+from qpsvm.solvers.outcome import DEFAULT_TOL
+
+Progress: TypeAlias = Callable[[int, int, Row | None], None]
+
+DEFAULT_SOLVERS = ("native", "clarabel", "osqp", "libsvm")
+_LEAST_REFERENCE_SECONDS = 120.0
+# In a race a first run may take this many times the winner's median: noise must not end a rival.
+_RACE_ALLOWANCE = 2.0
+
+
+def benchmark(
+    data: Any,
+    formulations: Any = None,
+    solvers: Solvers = DEFAULT_SOLVERS,
+    *,
+    accuracy: float | Iterable[float | None] | None = None,
+    time_limit: float = 60.0,
+    repeats: int = 3,
+    long_run: float | None = None,
+    race: bool = False,
+    threads: int = 1,
+    memory_limit: float | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    store: str | os.PathLike[str] | None = None,
+    redo: str | Iterable[str] = (),
+    progress: Progress | None = None,
+) -> Benchmark:
+    """Time each solver on each formulation of each data set, and judge what it returns.
+
+    data: a pair (X, y), a `Dataset` or a file; a list of them; or a mapping by name.
+    formulations: one, a list, a mapping by name, or a function from a `Dataset` to any of those.
+        The default is `SoftMargin(C=1)`.
+    solvers: names ("native", "libsvm", "liblinear", "rehline", any of cvxpy's, "mine.py:solve")
+        and functions, in a list or a mapping by name.
+    accuracy: relative errors to reach, each at the solver's loosest tolerance that does.
+        None runs the solver at its defaults, and calls an error up to 1e-6 right.
+    time_limit: seconds for one solve, which are also what a wrong answer is charged.
+    repeats: timed solves after the warm-up.
+    long_run: a first solve longer than this many seconds is not repeated, and gives the time.
+    race: stop a solver once it has clearly lost to another on the same problem and accuracy.
+    threads: for each solver. memory_limit: gigabytes for each worker.
+    jobs: cells at a time on this machine. scheduler: a Dask address to run them at instead.
+    store: a file that keeps each row as it finishes. Cells found there are not measured again,
+        except for the solvers named in `redo`.
+    progress: called with the cells done, their total, and the row just measured (at first, None).
+    """
+    rules = Rules(time_limit, repeats, threads, long_run, race)
+    grid.require_count("jobs", jobs)
+    if scheduler is not None and jobs != 1:
+        raise InputError("give jobs or a scheduler, not both: a cluster runs a cell on each worker")
+    if memory_limit is not None:
+        require_positive("memory_limit", memory_limit)
+    targets, roster = grid.accuracies(accuracy), entrants(solvers)
+    stale = {redo} if isinstance(redo, str) else set(redo)
+    if unknown := stale - {entrant.name for entrant in roster}:
+        raise InputError(f"redo names {min(unknown)!r}, which is not among the solvers")
+    sources = grid.sources(data)
+    formulations = SoftMargin() if formulations is None else formulations
+    if isinstance(formulations, Iterator):
+        formulations = list(formulations)
+    cells = [
+        Cell(posed, entrant, target, rules)
+        for problems in (grid.pose(source, formulations) for source in sources)
+        for entrant in roster
+        for posed in problems
+        for target in targets
+    ]
+    modules = set(ThroughSolve.modules).union(*(entrant.modules for entrant in roster))
+    preloaded = ("qpsvm.bench.roster", "qpsvm.bench.trial", *sorted(modules))
+    setup = WorkerSetup(threads, memory_limit and memory_limit * 1e9, preloaded, jobs)
+    with closing(Store(store)) as kept:
+        kept.forget(cell.key for cell in cells if cell.entrant.name in stale)
+        run = _Run(sources, cells, kept, progress or (lambda *_: None))
+        if run.pending:
+            pool = LocalPool(setup) if scheduler is None else DaskPool(setup, scheduler)
+            with closing(pool):
+                run.finish(pool)
+        return run.result()
+
+
+class _Run:
+    def __init__(
+        self, sources: list[Source], cells: list[Cell], store: Store, progress: Progress
+    ) -> None:
+        self._cells = {cell.key: cell for cell in cells}
+        self._store, self._progress = store, progress
+        by_name = {source.name: source for source in sources}
+        self._parcel = lru_cache(maxsize=1)(lambda name: by_name[name].parcel())
+        self._done: dict[str, tuple[Row, Machine]] = {}
+        self._fastest: dict[tuple[str, float | None], float] = {}
+        for key in self._cells:
+            if record := store.get(key):
+                row = Row(**record["row"])
+                self._note(replace(row, outcome=Outcome(row.outcome)), Machine(**record["machine"]))
+        self._resumed = len(self._done)
+        self.pending = [cell for key, cell in self._cells.items() if key not in self._done]
+        progress(self._resumed, len(self._cells), None)
+
+    def finish(self, pool: Pool) -> None:
+        optima = self._optima(pool)
+        jobs = (self._job(cell, optima[cell.posed.problem]) for cell in self.pending)
+        for row, machine in pool.run(jobs):
+            self._store.put(row.cell, {"row": asdict(row), "machine": asdict(machine)})
+            self._note(row, machine)
+            self._progress(len(self._done), len(self._cells), row)
+
+    def result(self) -> Benchmark:
+        rows, machines = zip(*(self._done[key] for key in self._cells), strict=True)
+        return Benchmark(rows, tuple(dict.fromkeys(machines)), self._resumed)
+
+    def _optima(self, pool: Pool) -> dict[str, Optimum]:
+        """A verified optimum for each problem, a hundred times finer than any accuracy asked."""
+        finest = min(cell.accuracy or 1.0 for cell in self.pending)
+        tol = min(DEFAULT_TOL, finest / 100)
+        seconds = max(_LEAST_REFERENCE_SECONDS, 2 * self.pending[0].rules.time_limit)
+        optima: dict[str, Optimum] = {}
+        unknown: dict[str, Posed] = {}
+        for cell in self.pending:
+            if record := self._store.get(digest(cell.posed.problem, tol)):
+                optima[cell.posed.problem] = Optimum(**record)
+            else:
+                unknown.setdefault(cell.posed.problem, cell.posed)
+        jobs = (
+            (FindOptimum(each, tol, seconds), self._parcel(each.data)) for each in unknown.values()
+        )
+        for posed, optimum in pool.run(jobs):
+            optima[posed.problem] = optimum
+            if not math.isnan(optimum.objective):
+                self._store.put(digest(posed.problem, tol), asdict(optimum))
+        return optima
+
+    def _job(self, cell: Cell, optimum: Optimum) -> tuple[Measure, Parcel]:
+        cutoff = cell.rules.time_limit
+        if cell.rules.race:
+            fastest = self._fastest.get((cell.posed.problem, cell.accuracy), math.inf)
+            cutoff = min(cutoff, _RACE_ALLOWANCE * fastest)
+        return Measure(cell, optimum, cutoff), self._parcel(cell.posed.data)
+
+    def _note(self, row: Row, machine: Machine) -> None:
+        self._done[row.cell] = (row, machine)
+        if row.outcome is Outcome.SOLVED:
+            cell = self._cells[row.cell]
+            heat = (cell.posed.problem, cell.accuracy)
+            self._fastest[heat] = min(row.seconds, self._fastest.get(heat, math.inf))

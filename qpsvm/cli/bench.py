@@ -1,0 +1,192 @@
+"""`qpsvm bench`."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from formulations.errors import InputError
+from qpsvm.cli.options import NAMES, Json, ProblemOptions
+from qpsvm.cli.output import INTERRUPTED, finish, note
+from qpsvm.cli.reading import DataOptions
+from qpsvm.text import printable
+
+if TYPE_CHECKING:
+    from formulations.base import Formulation
+    from qpsvm.bench.row import Row
+    from qpsvm.bench.run import Progress
+    from qpsvm.data.dataset import Dataset
+
+_GENERATED = re.compile(r"(?P<kind>[a-z_-]+):(?P<n>\d+(,\d+)*)x(?P<d>\d+)(:(?P<seed>\d+))?")
+
+
+def _option(words: str, *names: str, panel: str = "Timing") -> Any:
+    return typer.Option(*names, help=words, rich_help_panel=panel)
+
+
+def _each(words: str, *names: str) -> Any:
+    return _option(f"{words}; repeatable.", *names, panel="The grid")
+
+
+@dataclass(frozen=True)
+class GridOptions(ProblemOptions):
+    """The problem's options, with as many values of C and λ as wanted."""
+
+    C: Annotated[list[float] | None, _each("The price of slack", "-C")] = None  # type: ignore[assignment]
+    lam: Annotated[list[float] | None, _each("λ, which is 1/(nC)", "--lam")] = None  # type: ignore[assignment]
+
+    def grid(self, names: list[str], data: "Dataset") -> list["Formulation"]:
+        points: list[dict[str, Any]] = [{"C": C} for C in self.C or ()]
+        points += [{"lam": lam} for lam in self.lam or ()]
+        shared: dict[str, Any] = vars(self) | {"C": None, "lam": None}
+        built = [
+            ProblemOptions(**shared | each).formulations(names, data) for each in points or [{}]
+        ]
+        return [each for one_name in zip(*built, strict=True) for each in one_name]
+
+
+@dataclass(frozen=True)
+class TimingOptions:
+    time_limit: Annotated[float, _option("Seconds a solve; a wrong answer costs as much.")] = 60.0
+    repeats: Annotated[int, _option("Timed solves after the warm-up.")] = 3
+    long_run: Annotated[float | None, _option("Time a solve once if over these seconds.")] = None
+    race: Annotated[bool, _option("Stop a solver that has clearly lost.", "--race")] = False
+    threads: Annotated[int, _option("Threads for each solver.")] = 1
+    memory_limit: Annotated[float | None, _option("Gigabytes for each worker.")] = None
+    jobs: Annotated[int, _option("Cells at a time; 1 gives the cleanest timings.")] = 1
+    scheduler: Annotated[str | None, _option("Run on the Dask cluster at this address.")] = None
+
+
+def bench(
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            help="Data files, bundled names, or generated data such as overlapping:1000,10000x20 "
+            "(also separable, sparse and badly-scaled)."
+        ),
+    ],
+    *,
+    solver: Annotated[
+        list[str] | None,
+        _each("native, libsvm, liblinear, rehline, one of cvxpy's, or FILE.py:function"),
+    ] = None,
+    formulation: Annotated[list[str] | None, _each(NAMES, "--formulation", "-f")] = None,
+    accuracy: Annotated[
+        list[str] | None, _each("A true error to reach, such as 1e-6, or 'defaults'")
+    ] = None,
+    store: Annotated[
+        Path | None, _option("Keep the rows here, and reuse those it has.", panel="Output")
+    ] = None,
+    redo: Annotated[
+        list[str] | None, _option("Measure this solver's stored rows again.", panel="Output")
+    ] = None,
+    csv: Annotated[Path | None, _option("Write the rows as CSV.", panel="Output")] = None,
+    html: Annotated[Path | None, _option("Write a report with plots.", panel="Output")] = None,
+    as_json: Json = False,
+    problem: GridOptions,
+    timing: TimingOptions,
+    reading: DataOptions,
+) -> None:
+    """Time solvers and judge them by what they return. Run it again to resume after a stop."""
+    from qpsvm.bench.run import DEFAULT_SOLVERS, benchmark
+    from qpsvm.bench.store import Store
+
+    for report in (csv, html):
+        if report is not None and (report.is_dir() or not os.access(report.parent, os.W_OK)):
+            raise InputError(f"cannot write {report}: it must be a file in a writable folder")
+    data = {name: found for file in files for name, found in _data_sets(file, reading)}
+    kept_in = store or _store_of_unfinished_runs()
+    try:
+        with showing_progress() as progress:
+            result = benchmark(
+                data,
+                lambda each: problem.grid(formulation or ["soft"], each),
+                solver or DEFAULT_SOLVERS,
+                accuracy=[_accuracy(each) for each in accuracy or ()],
+                store=kept_in,
+                redo=redo or (),
+                progress=progress,
+                **vars(timing),
+            )
+    except KeyboardInterrupt:
+        note("Stopped. The finished rows are saved: the same command resumes.")
+        raise typer.Exit(INTERRUPTED) from None
+    if csv is not None:
+        result.to_csv(csv)
+    if html is not None:
+        result.to_html(html)
+    if store is None:
+        with closing(Store(kept_in)) as unfinished:
+            unfinished.forget(row.cell for row in result.rows)
+    finish(result, as_json)
+
+
+@contextmanager
+def showing_progress(title: str = "Measuring") -> Iterator["Progress"]:
+    """A bar on a terminal; elsewhere, a line for each cell."""
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn(printable(title), markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        refresh_per_second=2,  # drawing takes time from the solver that is being timed
+        redirect_stdout=False,
+    )
+    task, live = bar.add_task("finding the optima", total=None), sys.stderr.isatty()
+
+    def show(done: int, total: int, row: "Row | None") -> None:
+        latest = None
+        if row is not None:
+            latest = printable(f"{row.data}, {row.formulation}, {row.solver}: {row.outcome}")
+        bar.update(task, completed=done, total=total, description=latest)
+        if latest and not live:
+            note(f"{title} {done}/{total}  {latest}")
+
+    if live:
+        with bar:
+            yield show
+    else:
+        yield show
+
+
+def _data_sets(file: str, reading: DataOptions) -> Iterator[tuple[str, "Dataset"]]:
+    from qpsvm.bench.generators import generate
+    from qpsvm.data.dataset import as_dataset
+
+    asked = _GENERATED.fullmatch(file)
+    if asked is None or Path(file).exists():
+        yield file, reading.read(file)
+        return
+    kind, d, seed = asked["kind"], int(asked["d"]), int(asked["seed"] or 0)
+    for n in map(int, asked["n"].split(",")):
+        data = as_dataset(*generate(kind, n, d, seed=seed))
+        name = f"{kind}:{n}x{d}{f':{seed}' if seed else ''}"
+        yield name, data.standardized() if reading.standardize else data
+
+
+def _accuracy(given: str) -> float | None:
+    try:
+        return None if given in ("default", "defaults") else float(given)
+    except ValueError:
+        raise InputError(f"--accuracy is a number or 'defaults', not {given!r}") from None
+
+
+def _store_of_unfinished_runs() -> Path:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "qpsvm")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot keep the rows in {folder} ({error}): pass --store") from None
+    return folder / "unfinished-benchmarks.sqlite"
