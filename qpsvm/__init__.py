@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from qpsvm.bench.run import benchmark as benchmark
     from qpsvm.data.dataset import Dataset as Dataset
     from qpsvm.data.dataset import as_dataset as as_dataset
+    from qpsvm.estimator import SVMClassifier as SVMClassifier
     from qpsvm.export import quadratic_program as quadratic_program
     from qpsvm.kkt.general import check_problem as check_problem
     from qpsvm.runner import declare as declare
@@ -44,6 +45,8 @@ if TYPE_CHECKING:
     from qpsvm.storage.model import load as load
     from qpsvm.studies.compare import Comparison as Comparison
     from qpsvm.studies.compare import compare as compare
+    from qpsvm.studies.loocv import LeaveOneOut as LeaveOneOut
+    from qpsvm.studies.loocv import loocv as loocv
     from qpsvm.studies.path import path as path
     from qpsvm.studies.tune import tune as tune
     from qpsvm.studies.tuning import Tuning as Tuning
@@ -72,11 +75,13 @@ _EXPORTS = {
     "qpsvm.data.dataset": ["Dataset", "as_dataset"],
     "qpsvm.kkt.general": ["check_problem"],
     "qpsvm.export": ["quadratic_program"],
+    "qpsvm.estimator": ["SVMClassifier"],
     "qpsvm.runner": ["declare", "solve"],
     "qpsvm.solution": ["Solution", "Status"],
     "qpsvm.solvers.native.strategy": ["warm_up"],
     "qpsvm.storage.model": ["load"],
     "qpsvm.studies.compare": ["Comparison", "compare"],
+    "qpsvm.studies.loocv": ["LeaveOneOut", "loocv"],
     "qpsvm.studies.path": ["path"],
     "qpsvm.verify.audit": ["audit"],
     "qpsvm.verify.check": ["check"],

@@ -20,6 +20,14 @@ def _grid_option(name: str, default: str) -> Any:
 
 
 @dataclass(frozen=True)
+class GridOptions(ProblemOptions):
+    """The problem's options, with a list of texts for each of C and λ."""
+
+    C: Annotated[list[str] | None, _grid_option("-C", "0.001 to 1000")] = None  # type: ignore[assignment]
+    lam: Annotated[list[str] | None, _grid_option("--lam", "1 to 1e-6, for hinge")] = None  # type: ignore[assignment]
+
+
+@dataclass(frozen=True)
 class SplitOptions:
     folds: Annotated[int | None, _option("Cross-validate with this many folds.")] = None
     validation_size: Annotated[float | None, _option("Share of rows; 0.2 by default.")] = None
@@ -32,28 +40,25 @@ def tune(
     *,
     formulation: Annotated[
         str | None,
-        typer.Option("--formulation", "-f", help="soft, soft-dual or hinge (which --lam implies)."),
+        typer.Option("--formulation", "-f", help="Any with a C or a λ: soft, or with --lam hinge."),
     ] = None,
-    Cs: Annotated[list[str] | None, _grid_option("-C", "0.001 to 1000")] = None,
-    lams: Annotated[list[str] | None, _grid_option("--lam", "1 to 1e-6, for hinge")] = None,
-    offset: Annotated[bool, _option("Fit θ₀, or fix it at 0.", panel="The problem")] = True,
-    half: Annotated[bool, _option("½‖θ‖² + CΣξ, or θ·θ + CΣξ.", panel="The problem")] = True,
     solver: Annotated[str, _option("auto, native, or one of cvxpy's.", panel="Solving")] = "auto",
     tol: Annotated[float, _option("The largest relative gap.", panel="Solving")] = 1e-8,
     time_limit: Annotated[float | None, _option("Seconds a solve.", panel="Solving")] = None,
     jobs: Annotated[int, _option("Workers; -1 for every core.", panel="Solving")] = 1,
     as_json: Json = False,
+    problem: GridOptions,
     splitting: SplitOptions,
     reading: DataOptions,
 ) -> None:
     """Choose C or λ on held-out rows, then test the choice once."""
     from qpsvm.studies import tune as study
 
-    grid_of_C, grid_of_lam = _numbers("-C", Cs), _numbers("--lam", lams)
+    grid_of_C, grid_of_lam = _numbers("-C", problem.C), _numbers("--lam", problem.lam)
     raw = replace(reading, standardize=False)  # each training part is standardized on its own
     data = with_progress(f"Reading {file}", lambda _: raw.read(file))
-    name = formulation or ("hinge" if lams else "soft")
-    chosen = ProblemOptions(offset=offset, half=half).formulation(name, data)
+    name = formulation or ("hinge" if problem.lam else "soft")
+    chosen = replace(problem, C=None, lam=None).formulation(name, data)
     tuning = with_progress(
         "Tuning",
         lambda _: study.tune(

@@ -76,7 +76,7 @@ def as_dataset(
         return X
     matrix = as_matrix(X)
     labels = as_labels(y, matrix.shape[0])
-    weights = _as_weights(sample_weight, len(labels))
+    weights = as_weights(sample_weight, len(labels))
     kept = None
     if classes is not None:
         kept = _rows_of_pair(labels, classes)
@@ -102,7 +102,7 @@ def _rows_of_pair(labels: NDArray[Any], classes: Sequence[Any]) -> Indices:
     return np.flatnonzero((labels == pair[0]) | (labels == pair[1]))
 
 
-def _as_weights(given: Any, n: int, name: str = "sample_weight") -> Array:
+def as_weights(given: Any, n: int, name: str = "sample_weight") -> Array:
     if given is None:
         return np.ones(n)
     try:
@@ -126,7 +126,7 @@ def _class_factors(
         factors = np.ones(len(labels), dtype=object)
         for wanted, factor in class_weight.items():
             factors[labels == find_label(wanted, present)] = factor
-        return _as_weights(factors, len(labels), "class_weight")
+        return as_weights(factors, len(labels), "class_weight")
     if class_weight != "balanced":
         raise InputError(f"class_weight is 'balanced' or a dict by label, not {class_weight!r}")
     total, positives = weights.sum(), weights[signs > 0].sum()

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulations.base import Formulation, Indices
+from formulations.base import Array, Formulation, Indices
 from formulations.errors import InputError, require_positive
 from formulations.hinge import C_from_lam, RegularizedHinge, lam_from_C
 from formulations.soft_margin import SoftMargin
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
+from qpsvm.data.kernel_data import kernel_data, rows_or_gram
 from qpsvm.runner import require_formulation, solve
 from qpsvm.solution import Solution, Status
 from qpsvm.solvers.outcome import DEFAULT_TOL
@@ -71,6 +72,7 @@ def tune(
     if not isinstance(formulation, Formulation):
         default = SoftMargin() if lams is None else RegularizedHinge(1.0)
         formulation, X, y, Cs = default, formulation, X, y if Cs is None else Cs
+    X = rows_or_gram(X, formulation)
     data = as_dataset(
         X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
     )
@@ -79,6 +81,7 @@ def tune(
             "this Dataset was standardized on all its rows, the held-out ones too: pass the raw "
             "data and standardize=True"
         )
+    _, data = kernel_data(formulation, data)  # γ="scale" is left for each training part to fill in
     split = split_rows(data, folds, validation_size, test_size, seed)
     grid = _grid(formulation, Cs, lams, float(data.weights[split.development].sum()))
     fit = partial(solve, solver=solver, tol=tol, time_limit=time_limit)
@@ -88,7 +91,7 @@ def tune(
     if best := best_of(candidates):
         solution = fit(best[0].formulation, _training(data, split.development, standardize))
         if solution.status is Status.OPTIMAL and len(split.test):
-            test_error = _error(solution, _held_out(data, split.test, split.development))
+            test_error = _error(solution, data.take(split.test))
     return Tuning(data, split, candidates, solution, test_error)
 
 
@@ -157,7 +160,7 @@ def _score_path(
     fit: Callable[..., Solution],
 ) -> list[_Score]:
     training = _training(data, fold.training, standardize)
-    validation = _held_out(data, fold.validation, fold.training)
+    validation = data.take(fold.validation)
     scores, last = [], None
     for point in grid:
         solution = fit(point.formulation, training, warm_start=last)
@@ -169,7 +172,7 @@ def _score_path(
     return scores
 
 
-def _candidate(point: _Point, scores: Sequence[_Score], sizes: Any) -> Candidate:
+def _candidate(point: _Point, scores: Sequence[_Score], sizes: Array) -> Candidate:
     """Pool the folds; `sizes` holds each one's training and validation weight."""
     status = max((score.status for score in scores), key=list(Status).index)  # the worst
     errors = np.array([score[1:] for score in scores])
@@ -180,10 +183,6 @@ def _candidate(point: _Point, scores: Sequence[_Score], sizes: Any) -> Candidate
 
 def _training(data: Dataset, rows: Indices, standardize: bool) -> Dataset:
     return data.take(rows).standardized() if standardize else data.take(rows)
-
-
-def _held_out(data: Dataset, rows: Indices, training: Indices) -> Dataset:
-    return data.take(rows)
 
 
 def _error(solution: Solution, held_out: Dataset) -> float:

@@ -1,0 +1,64 @@
+"""Inner products between training rows, taken directly or through a kernel."""
+
+from functools import cached_property
+
+import numpy as np
+
+from formulations.base import Array, Indices
+from formulations.kernels import inner_products, squared_norms
+from qpsvm.data.kernel_rows import KernelRows
+from qpsvm.data.rows import Rows
+
+_BLOCK_CELLS = 1 << 20
+
+
+class PlainProducts:
+    """xᵢ·xⱼ. `rank` is at least that of the Gram matrix."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows.without_empty_columns()
+        self.rank = self._rows.d
+
+    @cached_property
+    def norms(self) -> Array:
+        rows = self._rows
+        if rows.direct:
+            return np.sqrt(squared_norms(rows.X))
+        blocks = np.array_split(np.arange(rows.n), min(rows.n, 1 + rows.cells // _BLOCK_CELLS))
+        return np.sqrt(np.concatenate([squared_norms(rows.take(each).dense()) for each in blocks]))
+
+    def between(self, some: Indices, others: Indices) -> Array:
+        left, right = self._rows.take(some), self._rows.take(others)
+        return inner_products(left.X, right.X) if left.sparse else left.dense() @ right.dense().T
+
+    def scores(self, some: Indices, weights: Array) -> Array:
+        """For each line of `weights`, every row's product with that combination of `some`."""
+        thetas = self._rows.take(some).combine(weights.T).T
+        if self._rows.direct:
+            return thetas @ self._rows.X.T
+        return np.array([self._rows.scores(theta) for theta in thetas])
+
+
+class KernelProducts:
+    """The same for K(xᵢ, xⱼ)."""
+
+    def __init__(self, rows: KernelRows) -> None:
+        self._gram, self.rank = rows.matrix, rows.n
+        self.norms = np.sqrt(np.abs(rows.matrix.diagonal))
+
+    def between(self, some: Indices, others: Indices) -> Array:
+        gram = self._gram
+        if gram.whole is not None:
+            return gram.whole[some[:, None], others]
+        return gram.kernel.between(gram.points[some], gram.points[others])
+
+    def scores(self, some: Indices, weights: Array) -> Array:
+        if self._gram.whole is not None:
+            return weights @ self._gram.whole[some]
+        spread = np.zeros((len(weights), self._gram.n))
+        spread[:, some] = weights
+        return np.array([self._gram.times(each) for each in spread])
+
+
+def products_of(rows: Rows) -> PlainProducts | KernelProducts:
+    return KernelProducts(rows) if isinstance(rows, KernelRows) else PlainProducts(rows)

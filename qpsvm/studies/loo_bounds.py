@@ -1,0 +1,161 @@
+"""Prove which side of the boundary a left-out row falls on, without refitting.
+
+Take any classifier, with margins m, and any β with Σβy = 0 and 0 ≤ βᵢ ≤ cᵢ for every row but t,
+whose βₜ may have either sign. Let G be the KKT check's gap, summed over the rows other than t. By
+weak duality, every optimum without row t gives that row a margin m′ with
+
+    βₜ·m′ ≤ G + βₜ·mₜ.
+
+So G < −βₜ·mₜ proves a mistake if βₜ > 0, and proves the row right if βₜ < 0. `unlearning` finds a
+β that makes G small; G is then taken from the data, with rounding counted against the proof.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from formulations.base import Array, Indices, StandardFormulation
+from qpsvm.kkt.check import ROUNDING, KKTReport
+from qpsvm.kkt.problem import Problem
+from qpsvm.kkt.report import largest
+from qpsvm.solution import Solution
+from qpsvm.studies.inner_products import KernelProducts, PlainProducts, products_of
+
+RIGHT, UNDECIDED, MISTAKE = 1, 0, -1
+
+_LARGEST_WORKING_SET = 3000
+_BATCH_CELLS = 1 << 18
+_CLEAR = 1e-9  # a difference that rounding does not explain
+# The search ends at βₜ = −mₜ·α/16 or so: further costs pivots, and nearer weakens the proof.
+_OVERSHOOT = 1 / 16
+_MOST_STRETCH = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """What a verified optimum of the common form implies for leaving each row out."""
+
+    solution: Solution
+    formulation: StandardFormulation
+    report: KKTReport
+
+    @classmethod
+    def of(cls, solution: Solution) -> Self | None:
+        """None for a formulation that is not the common form."""
+        formulation, report = solution.formulation, solution.kkt
+        if isinstance(formulation, StandardFormulation) and isinstance(report, KKTReport):
+            return cls(solution, formulation, report)
+        return None
+
+    def at_a_glance(self) -> NDArray[np.int8]:
+        """A verdict for each row, from the optimum alone."""
+        alpha, margins = self.report.alpha, self.report.margins
+        # Without a row whose α is 0 the optimum stands, but the row may have been an end of θ₀'s
+        # interval, unless a free α holds θ₀ still.
+        low, high = self.solution.theta0_interval or (0.0, 0.0)
+        held = not self.formulation.offset or (self._freedom > _CLEAR * alpha.max()).any()
+        verdicts = np.full(len(alpha), UNDECIDED, np.int8)
+        verdicts[(alpha == 0) & (margins > (0.5 if held else 1 + high - low + _CLEAR))] = RIGHT
+        verdicts[self.report.absolute_gap < -alpha * (margins + _CLEAR)] = MISTAKE
+        return verdicts
+
+    def by_search(self, rows: Indices) -> NDArray[np.int8]:
+        """A verdict for each of `rows`, moving the α of ever more rows near the margin."""
+        verdicts = np.full(len(rows), UNDECIDED, np.int8)
+        needed = min(int(np.count_nonzero(self._freedom)), self._products.rank + 1)
+        usable = np.flatnonzero(self.report.costs)
+        # Of the rows on the margin, the freest come first.
+        distance = np.abs(self.report.margins - 1) - _CLEAR * self._freedom / self._typical_alpha
+        most = min(len(usable), _LARGEST_WORKING_SET)
+        size = min(most, needed + min(4 * needed, 256) + 64)
+        while size >= needed and len(open_rows := np.flatnonzero(verdicts == UNDECIDED)):
+            working = np.sort(usable[largest(-distance[usable], size)])
+            verdicts[open_rows] = self._search(rows[open_rows], working)
+            if size == most:
+                break
+            size = min(most, 3 * size)
+        return verdicts
+
+    def verdicts(
+        self, rows: Indices, working: Indices, changes: Array, ends: Array
+    ) -> NDArray[np.int8]:
+        """Apply the bound to one trial point for each of `rows`, whatever found it.
+
+        `changes[k]` is Δα on `working`, and `ends[k]` is Δα of `rows[k]` itself and Δθ₀.
+        """
+        alpha, costs, y = self.report.alpha, self.report.costs, self.solution.data.y
+        trials, norms = np.arange(len(rows)), self._products.norms
+        beta = np.tile(alpha, (len(rows), 1))
+        beta[:, working] = (alpha[working] + changes).clip(0, costs[working])
+        beta[trials, rows] = alpha[rows] + ends[:, 0]
+        moved = np.union1d(working[changes.any(axis=0)], rows)
+        signed = (beta[:, moved] - alpha[moved]) * y[moved]
+        margins = self.report.margins + y * (self._products.scores(moved, signed) + ends[:, 1:])
+        size = np.abs(margins).max(axis=1)
+        reach = np.outer(ROUNDING * (np.abs(signed) @ norms[moved]), norms)
+        reach += ROUNDING * size[:, None]
+
+        squared_norm = 2 * np.abs(beta * margins).sum(axis=1)  # at least ‖θ‖²
+        imbalance = np.abs(beta @ y) * self.formulation.offset
+        own_beta, own_margin, own_reach = (each[trials, rows] for each in (beta, margins, reach))
+        room = costs - beta
+        beta[trials, rows] = room[trials, rows] = 0.0
+        least, most = margins - reach, margins + reach
+        # Stretching the classifier lifts margins that rounding left under 1, where c is huge or ∞.
+        hard = np.isinf(costs.max())
+        lowest = least.min(axis=1, where=room > 0, initial=1.0)
+        stretch = 1 / np.maximum(lowest, _CLEAR if hard else 1 - _MOST_STRETCH)
+        gap = np.vecdot(beta, np.maximum(stretch[:, None] * most - 1, 0.0))
+        if hard:
+            gap[lowest < _CLEAR] = np.inf
+        else:
+            gap += np.vecdot(room, np.maximum(1 - stretch[:, None] * least, 0.0))
+        gap += 2 * self.report.residuals.stationarity + (stretch - 1) ** 2 * squared_norm
+        gap += 2 * (1 + size) * imbalance
+        proved = gap < -own_beta * own_margin - np.abs(own_beta) * own_reach
+        return np.where(proved, np.where(own_beta > 0, MISTAKE, RIGHT), UNDECIDED).astype(np.int8)
+
+    def _search(self, rows: Indices, working: Indices) -> NDArray[np.int8]:
+        from qpsvm.studies.unlearning import unlearn
+
+        alpha, margins, y = self.report.alpha, self.report.margins, self.solution.data.y
+        offset, squares = self.formulation.offset, self._products.norms**2
+        # Σβy stays 0, so a constant added to every product changes nothing. It keeps the matrix
+        # regular when rows are independent only with their offset.
+        constant = (float(squares[working].mean()) or 1.0) if offset else 0.0
+
+        def signed_products(some: Indices) -> Array:
+            block = (self._products.between(some, working) + constant) * y[working] * y[some, None]
+            return np.ascontiguousarray(block)
+
+        shared = [y[working], alpha[working], self.report.costs[working], margins[working]]
+        among, places = signed_products(working), np.full(len(y), -1)
+        places[working] = np.arange(len(working))
+        worth = _OVERSHOOT * self._typical_alpha / min(1.0, np.abs(margins).max() or 1.0)
+        found, step = [], max(1, _BATCH_CELLS // len(y))
+        for group in np.array_split(rows, -(-len(rows) // _LARGEST_WORKING_SET)):
+            starts = np.column_stack([y, alpha, margins, squares + constant])[group]
+            changes, ends = np.zeros((len(group), len(working))), np.zeros((len(group), 2))
+            columns = signed_products(group)
+            unlearn(among, *shared, offset, columns, places[group], starts, worth, changes, ends)
+            with np.errstate(all="ignore"):  # a point that is not finite proves nothing
+                for part in (slice(start, start + step) for start in range(0, len(group), step)):
+                    found.append(self.verdicts(group[part], working, changes[part], ends[part]))
+        return np.concatenate(found)
+
+    @cached_property
+    def _products(self) -> PlainProducts | KernelProducts:
+        data = self.solution.data
+        return products_of(Problem.pose(data, self.formulation.common_form(data.weights)).rows)
+
+    @cached_property
+    def _freedom(self) -> Array:
+        """How far each α is from its nearer bound."""
+        return np.minimum(self.report.alpha, self.report.costs - self.report.alpha).clip(0)
+
+    @cached_property
+    def _typical_alpha(self) -> float:
+        return float(np.median(self.report.alpha[self.report.alpha > 0]))

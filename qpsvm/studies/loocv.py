@@ -1,0 +1,162 @@
+"""The exact leave-one-out error, beside the bound that the support vectors give."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from formulations.base import Formulation, Indices
+from formulations.hinge import C_from_lam, RegularizedHinge
+from formulations.soft_margin import SoftMargin
+from qpsvm import text
+from qpsvm.data.dataset import ClassWeight, as_dataset
+from qpsvm.data.kernel_data import rows_or_gram
+from qpsvm.runner import require_formulation, solve
+from qpsvm.solution import Solution, Status
+from qpsvm.solvers.outcome import DEFAULT_TOL
+from qpsvm.studies.jobs import run_all, worker_count
+from qpsvm.studies.loo_bounds import MISTAKE, RIGHT, UNDECIDED, Bounds
+
+_ZERO_SCORE = 1e-12  # relative to the terms that a score is the sum of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LeaveOneOut(text.Printed):
+    """Which rows are misclassified when each is left out. Rows are numbered as the user's are."""
+
+    solution: Solution  # on all the rows
+    mistakes: Indices
+    unverified: Indices  # rows with no verdict, since a solve that they need was not verified
+    refits: int  # how many rows needed a solve of their own
+
+    @property
+    def ok(self) -> bool:
+        return not len(self.unverified)
+
+    @property
+    def n(self) -> int:
+        """How many rows were left out in turn: those with any weight."""
+        return int(np.count_nonzero(self.solution.data.weights))
+
+    @property
+    def errors(self) -> int | None:
+        """How many rows are mistakes; None unless every row has a verdict."""
+        return len(self.mistakes) if self.ok else None
+
+    @property
+    def error_rate(self) -> float | None:
+        """The weighted share of rows that are mistakes."""
+        data = self.solution.data
+        wrong = np.isin(data.row_numbers, self.mistakes)
+        return float(data.weights @ wrong / data.weights.sum()) if self.ok else None
+
+    @property
+    def bound(self) -> int | None:
+        """How many support vectors there are; None without a verified α."""
+        support = self.solution.support if self.solution.status is Status.OPTIMAL else None
+        return None if support is None else len(support)
+
+    @property
+    def message(self) -> str:
+        if self.solution.status is not Status.OPTIMAL:
+            return f"The solve on all rows ended {self.solution.status}. {self.solution.message}"
+        least, unknown = len(self.mistakes), len(self.unverified)
+        if unknown:
+            return (
+                f"The refits without rows {text.vector(self.unverified, digits=12)} were not "
+                f"verified, so there are from {least} to {least + unknown} errors."
+            )
+        if self.bound is not None and least > self.bound:
+            return "The bound can fail, as here, when no α is strictly between its bounds."
+        return ""
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "ok message n errors error_rate bound mistakes unverified refits"
+        return {name: getattr(self, name) for name in names.split()}
+
+    def __str__(self) -> str:
+        def of_n(count: int | None) -> str | None:
+            return None if count is None else f"{count} of {self.n} ({count / self.n:.2%})"
+
+        facts = [
+            ("errors", of_n(self.errors)),
+            ("bound (support vectors)", of_n(self.bound)),
+            ("refits", self.refits),
+        ]
+        heading = f"Leave-one-out for {self.solution.formulation!r} on {self.solution.data.summary}"
+        return f"{heading}\n{text.table(facts)}\n\n{self.message}".rstrip()
+
+
+def loocv(
+    formulation: Formulation | Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    n_jobs: int | None = None,
+    solver: str = "auto",
+    tol: float = DEFAULT_TOL,
+    time_limit: float | None = None,
+    sample_weight: Any = None,
+    class_weight: ClassWeight = None,
+    positive: Any = None,
+) -> LeaveOneOut:
+    """Count the rows that the classifier trained on all the others gets wrong.
+
+    `loocv(X, y)` takes the soft margin. C, not λ, is held fixed, and a score of 0 is a mistake.
+    Bounds settle most rows; the rest are refitted. `time_limit` is for each solve.
+    """
+    if isinstance(formulation, type | str):
+        require_formulation(formulation)
+    if not isinstance(formulation, Formulation):
+        formulation, X, y = SoftMargin(), formulation, X if y is None else y
+    workers = worker_count(n_jobs)
+    X = rows_or_gram(X, formulation)
+    data = as_dataset(
+        X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
+    )
+    fit = partial(solve, solver=solver, tol=tol, time_limit=time_limit)
+    solution = fit(formulation, data)
+    verdicts, refits = np.full(data.n, UNDECIDED, np.int8), 0
+    if solution.status is Status.OPTIMAL:
+        if bounds := Bounds.of(solution):
+            verdicts = bounds.at_a_glance()
+        pending = np.flatnonzero((verdicts == UNDECIDED) & (data.weights > 0))
+        shares = [pending[first::workers] for first in range(min(workers, len(pending)))]
+        settled = run_all(_settle, ((solution, rows, fit) for rows in shares), n_jobs)
+        for rows, (found, count) in zip(shares, settled, strict=True):
+            verdicts[rows], refits = found, refits + count
+    verdicts[data.weights == 0] = RIGHT
+    numbers = data.row_numbers
+    return LeaveOneOut(
+        solution, numbers[verdicts == MISTAKE], numbers[verdicts == UNDECIDED], refits
+    )
+
+
+def _settle(
+    solution: Solution, rows: Indices, fit: Callable[..., Solution]
+) -> tuple[NDArray[np.int8], int]:
+    """A verdict for each of `rows`, and how many of them took a refit."""
+    bounds = Bounds.of(solution)
+    verdicts = bounds.by_search(rows) if bounds else np.full(len(rows), UNDECIDED, np.int8)
+    left = np.flatnonzero(verdicts == UNDECIDED)
+    verdicts[left] = [_refit(solution, row, fit) for row in rows[left]]
+    return verdicts, len(left)
+
+
+def _refit(solution: Solution, row: int, fit: Callable[..., Solution]) -> int:
+    formulation, data = solution.formulation, solution.data
+    if isinstance(formulation, RegularizedHinge):
+        C = C_from_lam(formulation.lam, data.weights.sum())
+        formulation = SoftMargin(C, offset=formulation.offset)
+    weights = data.weights.copy()
+    weights[row] = 0.0
+    if formulation.offset and not weights[data.y == data.y[row]].any():
+        return MISTAKE  # one class is left, and θ₀ alone gives every point its label
+    refit = fit(formulation, replace(data, weights=weights), warm_start=solution)
+    if refit.status is not Status.OPTIMAL or refit.margins is None:
+        return UNDECIDED
+    noise = _ZERO_SCORE * (formulation.offset + np.abs(refit.margins[weights > 0]).max())
+    return RIGHT if refit.margins[row] > noise else MISTAKE
