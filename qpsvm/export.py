@@ -12,11 +12,12 @@ from scipy import sparse
 
 from formulations.base import Array, Formulation, Matrix, StandardFormulation
 from formulations.errors import InputError
-from formulations.hard_margin import HardMarginDual
-from formulations.soft_margin import SoftMarginDual
+from formulations.hard_margin import DualFormulation
 from qpsvm import text
 from qpsvm.atomic import replacing
 from qpsvm.data.dataset import Dataset, as_dataset
+from qpsvm.data.kernel_data import kernel_data, rows_or_gram
+from qpsvm.data.kernel_rows import KernelRows
 from qpsvm.data.rows import Rows
 from qpsvm.limits import require_memory
 from qpsvm.runner import require_formulation
@@ -42,7 +43,7 @@ class Variables:
                 f"{formulation!r}: qpsvm.declare gives its cvxpy problem"
             )
         form = formulation.common_form(data.weights)
-        if isinstance(formulation, HardMarginDual | SoftMarginDual):
+        if isinstance(formulation, DualFormulation):
             return cls({"alpha": data.n}, form.unit)
         slacks = 0 if np.isinf(form.costs).any() else data.n
         lengths = {"theta": data.d, "theta0": int(form.offset), "slack": slacks}
@@ -131,7 +132,8 @@ def quadratic_program(
     The keywords are those of `as_dataset`. A row of no weight keeps its place and has no effect.
     """
     require_formulation(formulation)
-    data = as_dataset(X, y, **labelling)
+    data = as_dataset(rows_or_gram(X, formulation), y, **labelling)
+    formulation, data = kernel_data(formulation, data)
     variables = Variables.of(formulation, data)
     assert isinstance(formulation, StandardFormulation)
     build = _dual if "alpha" in variables.lengths else _primal
@@ -168,7 +170,10 @@ def _dual(
     if n > MOST_DUAL_ROWS:
         raise InputError(f"{what} is past the limit of {MOST_DUAL_ROWS:,} rows: {instead}")
     require_memory(_BYTES_PER_ENTRY * n * n, what, instead)
-    P = Rows(data.X).gram * np.outer(data.y, data.y / form.unit)
+    gram = (
+        Rows(data.X).gram if form.kernel is None else KernelRows(data, form.kernel).matrix.dense()
+    )
+    P = gram * np.outer(data.y, data.y / form.unit)
     balance = int(form.offset)
     A = sparse.vstack([sparse.csr_array(data.y[None][:balance]), sparse.eye_array(n)])
     low, high = np.zeros(balance + n), np.append(np.zeros(balance), form.unit * form.costs)

@@ -19,6 +19,7 @@ FORMULATIONS = [
     qpsvm.SoftMarginDual(0.7),
     qpsvm.SoftMarginDual(0.7, offset=False, half=False),
     qpsvm.RegularizedHinge(0.05),
+    qpsvm.SoftMarginDual(0.7, kernel=qpsvm.RBF(0.5)),
 ]
 
 
@@ -105,6 +106,8 @@ def test_a_large_program_is_stored_sparse_only(tmp_path):
 def test_what_cannot_be_exported_is_refused(tmp_path):
     with pytest.raises(InputError, match="export the primal"):
         qpsvm.quadratic_program(qpsvm.SoftMarginDual(), *blobs(5001))
+    with pytest.raises(InputError, match="not L1SVM"):
+        qpsvm.quadratic_program(qpsvm.L1SVM(), *blobs())
     with pytest.raises(InputError, match="has 3 values"):
         qpsvm.quadratic_program(qpsvm.SoftMargin(), *blobs()).split([1, 2, 3])
     result = run("export", "breast_cancer", "-o", tmp_path / "qp.npz", "-o", tmp_path / "qp.lp")

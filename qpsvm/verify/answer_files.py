@@ -17,7 +17,7 @@ from qpsvm.export import Variables
 from qpsvm.files.cells import as_number, as_text
 from qpsvm.files.delimited import read_delimited
 from qpsvm.files.options import ReadOptions
-from qpsvm.files.sheet import Sheet, match_column
+from qpsvm.files.sheet import Sheet, column_matcher
 from qpsvm.files.source import open_text, read_head, reading
 from qpsvm.verify.candidate import Candidate, as_candidate
 
@@ -141,7 +141,7 @@ def _named_columns(sheet: Sheet, data: Dataset) -> tuple[list[Entry], tuple[str,
 
 def _roles(names: Sequence[str], data: Dataset) -> dict[str, list[int]]:
     """The columns of each part of an answer, in order."""
-    by_feature = [match_column(name, names) for name in data.feature_names or ()]
+    by_feature = list(map(column_matcher(names), data.feature_names or ()))
     features = [] if None in by_feature else [each for each in by_feature if each is not None]
     numbered: dict[str, list[tuple[int, int]]] = {}
     offsets = []

@@ -8,7 +8,8 @@ import numpy as np
 
 from formulations.base import Array, Formulation
 from formulations.errors import InputError
-from formulations.soft_margin import SoftMargin
+from formulations.kernels import RBF, Kernel, Polynomial, as_kernel
+from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm.data.dataset import Dataset, as_dataset
 from qpsvm.data.labels import as_labels, distinct, listing
 from qpsvm.data.matrix import as_matrix, column_names, is_sparse
@@ -16,7 +17,7 @@ from qpsvm.solution import Solution
 from qpsvm.solvers.outcome import DEFAULT_TOL
 from qpsvm.verify.candidate import as_candidate
 from qpsvm.verify.check import judge_of, liblinear_judge
-from qpsvm.verify.support_vectors import alpha_by_row
+from qpsvm.verify.support_vectors import alpha_at, alpha_by_row
 from qpsvm.verify.verdict import Verdict, verdict_on
 
 
@@ -29,8 +30,7 @@ def audit(
     `sample_weight`, so pass what `fit` was given.
     """
     if isinstance(model, Solution):
-        data = labelled_as(model, as_matrix(X), y, sample_weight=sample_weight)
-        _require_columns(X, model.data.d, model.data.feature_names)
+        data = labelled_as(model, X, y, sample_weight=sample_weight)
         return audit_solution(model, model.formulation, data, tol)
     from sklearn.svm import SVC, LinearSVC
 
@@ -47,7 +47,8 @@ def audit(
     if len(classes) != 2:
         raise InputError(f"this {name} has {len(classes)} classes, and audit takes two")
     matrix = as_matrix(X)
-    _require_columns(X, model.n_features_in_, getattr(model, "feature_names_in_", None))
+    columns = getattr(model, "n_features_in_", matrix.shape[1])  # a kernel function leaves none
+    _require_columns(X, columns, getattr(model, "feature_names_in_", None))
     if (present := distinct(as_labels(y, matrix.shape[0]))) != classes:
         raise InputError(f"y has the classes {listing(present)}, and the model {listing(classes)}")
     data = as_dataset(matrix, y, sample_weight=sample_weight)
@@ -55,13 +56,16 @@ def audit(
 
 
 def labelled_as(solution: Solution, X: Any, y: Any, **weighting: Any) -> Dataset:
-    """The data with the classes, and any standardizing, that the solution was trained with."""
-    classes, standardizer = solution.data.classes, solution.data.standardizer
+    """The data with the classes, standardizing and feature map that the solution was given."""
+    mapping = solution.feature_map
+    known = solution.data if mapping is None else mapping.inputs
+    classes, standardizer = known.classes, known.standardizer
     pair = None if classes.against_rest else (classes.negative, classes.positive)
     data = as_dataset(X, y, positive=classes.positive, classes=pair, **weighting)
-    if standardizer is None or data.d != solution.data.d:
-        return data
-    return replace(data, X=standardizer.apply(data.X), standardizer=standardizer)
+    _require_columns(X, known.d, known.feature_names)
+    if standardizer is not None:
+        data = replace(data, X=standardizer.apply(data.X), standardizer=standardizer)
+    return data if mapping is None else replace(mapping, inputs=data).mapped_data()
 
 
 def audit_solution(
@@ -111,13 +115,24 @@ def _audit_svc(model: Any, data: Dataset, tol: float) -> Verdict:
     data = _with_class_weights(data, model.class_weight_)
     signed = model.dual_coef_
     signed = (signed.toarray() if is_sparse(signed) else signed).ravel()
-    if model.kernel != "linear":
-        raise InputError(f"the {model.kernel} kernel cannot be audited")
-    # support_ miscounts once rows have no weight, so the vectors themselves are looked for.
-    alpha = alpha_by_row(data, as_matrix(model.support_vectors_), signed)
-    judge = judge_of(SoftMargin(model.C), data, tol)
-    candidate = as_candidate(data, model.coef_, model.intercept_, alpha)
-    return verdict_on(judge, candidate)
+    if model.support_vectors_.shape[0]:
+        alpha = alpha_by_row(data, as_matrix(model.support_vectors_), signed)
+    else:
+        alpha = alpha_at(data, model.support_, signed)
+    kernel = _kernel(model)
+    formulation = SoftMargin(model.C) if kernel is None else SoftMarginDual(model.C, kernel=kernel)
+    candidate = as_candidate(data, model.coef_ if kernel is None else None, model.intercept_, alpha)
+    return verdict_on(judge_of(formulation, data, tol), candidate)
+
+
+def _kernel(model: Any) -> Kernel | None:
+    if model.kernel == "sigmoid":
+        raise InputError("the sigmoid kernel is not semidefinite, so its problem is not convex")
+    if model.kernel == "rbf":
+        return RBF(model._gamma)  # the number that "scale" or "auto" came to in the fit
+    if model.kernel == "poly":
+        return Polynomial(model.degree, model._gamma, model.coef0)
+    return as_kernel(model.kernel)
 
 
 def _audit_linear_svc(model: Any, data: Dataset, tol: float) -> Verdict:

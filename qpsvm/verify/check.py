@@ -4,8 +4,12 @@ from typing import Any
 
 from formulations.base import Formulation, StandardFormulation
 from formulations.errors import InputError, require_positive
+from formulations.perceptron import Perceptron
 from formulations.soft_margin import SoftMargin
+from formulations.variants import SquaredHinge
+from formulations.zero_one import ZeroOne
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
+from qpsvm.data.kernel_data import kernel_data, rows_or_gram
 from qpsvm.runner import require_formulation
 from qpsvm.solvers.outcome import DEFAULT_TOL, Goal
 from qpsvm.verify.candidate import as_candidate
@@ -38,6 +42,7 @@ def check(
     places. The other arguments are those of `solve`.
     """
     require_formulation(formulation)
+    X = rows_or_gram(X, formulation)
     data = as_dataset(
         X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
     )
@@ -47,9 +52,19 @@ def check(
 
 def judge_of(formulation: Formulation, data: Dataset, tol: float) -> Judge:
     tol = Goal.starting_now(tol, None).tol
-    if not isinstance(formulation, StandardFormulation):
-        raise InputError(f"answers to {formulation!r} cannot be checked")
-    return HingeJudge(data, tol, formulation)
+    formulation, data = kernel_data(formulation, data)
+    if isinstance(formulation, StandardFormulation):
+        return HingeJudge(data, tol, formulation)
+    if type(formulation) is SquaredHinge:
+        return SquaredHingeJudge(data, tol, float(formulation.C), formulation.offset)
+    if isinstance(formulation, ZeroOne | Perceptron):
+        raise InputError(
+            f"{formulation!r} is no convex problem, so it has no KKT conditions to check: solve "
+            "it, and compare the classifiers"
+        )
+    from qpsvm.verify.general import GeneralJudge  # it loads cvxpy
+
+    return GeneralJudge(data, tol, formulation)
 
 
 def liblinear_judge(

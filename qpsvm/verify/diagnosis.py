@@ -122,10 +122,10 @@ class Diagnosis:
         if self._apart(self.answer, self.optimum) <= _SAME:
             return ""
         for description, other in self.judge.known_neighbours:
-            # An optimum of the other problem beats ours there. Where this does not, skip the solve.
-            if self.decimals is None and other.objective(self.answer) > other.objective(
-                self.optimum
-            ):
+            # The other's optimum is feasible there and beats ours. If this is not, skip the solve.
+            theirs = other.objective(self.answer)
+            beaten = self.decimals is None and theirs > other.objective(self.optimum)
+            if beaten or theirs == math.inf:
                 continue
             if other.optimum is not None:
                 rounded = self._rounds(self.candidate, other)
@@ -137,7 +137,13 @@ class Diagnosis:
     def _infeasibility(self) -> str:
         if self.answer.objective < math.inf:
             return ""
-        if self.answer.theta0 and self.optimum.theta0_interval == (0, 0):
+        if self.optimum.theta0_interval is None:  # the constraints are the formulation's own
+            return "It is infeasible."
+        if (
+            self.answer.theta0
+            and self.optimum.theta0_interval == (0, 0)
+            and self.answer.kkt["primal_feasibility"].residual == abs(self.answer.theta0)
+        ):
             return "It is infeasible: this problem fixes θ₀ at 0."
         margins = np.where(self.judge.data.weights > 0, self.answer.margins, np.inf)
         row = self.judge.data.row_numbers[margins.argmin()]

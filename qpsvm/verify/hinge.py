@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from formulations.base import Array, CommonForm, StandardFormulation
-from formulations.hard_margin import HardMargin
-from formulations.soft_margin import SoftMargin
+from formulations.errors import InputError
+from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm import runner
-from qpsvm.kkt.check import KKTReport, centred_answer, check_answer
+from qpsvm.kkt.check import centred_answer, check_answer
 from qpsvm.kkt.offset import offset_interval
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.kkt.recover import alpha_within, recover_alpha
@@ -39,38 +39,44 @@ class HingeJudge(Judge):
 
     def assess(self, candidate: Candidate) -> Assessment:
         theta, alpha = candidate.theta, candidate.alpha
+        if theta is not None and self.form.kernel is not None:
+            raise InputError("with a kernel there is no θ: give alpha, and theta0 if you have it")
         found = self._assess(candidate)
         if found.kkt.ok or (theta is not None and alpha is not None) or self.optimum is None:
             return found
         # The part that was filled in may be at fault. The optimum's own suits any optimal answer.
         if alpha is None:
             return self._assess(replace(candidate, alpha=self.optimum.alpha))
-        paired = self._assess(replace(candidate, theta=self.optimum.theta))
+        paired = self._assess(replace(candidate, theta=self._weights_of(self.optimum)))
         return paired if paired.kkt.ok else found
 
     def solve(self) -> Assessment | str:
         return as_optimum(runner.solve(self.formulation, self.data, tol=min(self.tol, DEFAULT_TOL)))
 
     def objective(self, answer: Assessment) -> float:
-        if answer.theta is None or np.isinf(self.form.costs).any():
-            return math.nan
+        if np.isinf(self.form.costs).any():  # a separator is told apart, whatever its scale
+            return math.nan if answer.margins[self.data.weights > 0].min() > 0 else math.inf
         if answer.theta0 and not self.form.offset:
             return math.inf
-        return self.form.unit * self.problem.objective(answer.theta, answer.margins)
+        return self.form.unit * self.problem.objective(self._weights_of(answer), answer.margins)
 
     def has_optimal_alpha_near(self, alpha: Array, reach: float) -> bool:
+        if super().has_optimal_alpha_near(alpha, reach):
+            return True
         best = self.optimum
-        if best is None or best.theta is None or super().has_optimal_alpha_near(alpha, reach):
-            return best is not None
+        if best is None or best.theta is None:
+            return False
         other = alpha_within(self.problem, best.theta, best.margins, alpha - reach, alpha + reach)
         return other is not None and self._assess(Candidate(best.theta, None, other)).kkt.ok
 
     def neighbours(self) -> Iterator[tuple[str, Judge]]:
         data, offset, n = self.data, self.form.offset, float(self.data.weights.sum())
-        C = float(self.form.costs.max() / data.weights.max())
+        C, kernel = float(self.form.costs.max() / data.weights.max()), self.form.kernel
 
         def posed(cost: float, offset: bool = offset) -> Judge:
-            return HingeJudge(data, self.tol, SoftMargin(cost, offset=offset))
+            if kernel is None:
+                return HingeJudge(data, self.tol, SoftMargin(cost, offset=offset))
+            return HingeJudge(data, self.tol, SoftMarginDual(cost, offset=offset, kernel=kernel))
 
         if math.isfinite(C):
             halved, doubled = "θ·θ in place of ½‖θ‖²", "½‖θ‖² in place of θ·θ"
@@ -80,10 +86,13 @@ class HingeJudge(Judge):
             yield "the problem with the summed loss in place of the mean (nC)", posed(C * n)
         if offset:
             yield "the problem with no offset (θ₀ = 0, or a dual without Σαy = 0)", posed(C, False)
-            penalized = PenalizedOffset(data, self.tol, posed(C, False), 1.0)
-            yield "the problem with a penalized offset (a column of ones in X)", penalized
         else:
             yield "the problem with an offset, which this one lacks", posed(C, True)
+        if kernel is not None:
+            return
+        if offset:
+            penalized = PenalizedOffset(data, self.tol, posed(C, False), 1.0)
+            yield "the problem with a penalized offset (a column of ones in X)", penalized
         if math.isfinite(C):
             yield "the squared hinge loss", SquaredHingeJudge(data, self.tol, C, offset)
             if offset:
@@ -92,8 +101,14 @@ class HingeJudge(Judge):
                     "the squared hinge loss with a penalized offset, which is LinearSVC's default",
                     PenalizedOffset(data, self.tol, squared, 1.0),
                 )
-            if self.optimum is not None and self.optimum.margins[data.weights > 0].min() < 1:
-                yield "the hard margin", HingeJudge(data, self.tol, HardMargin(offset=offset))
+            yield "the hard margin", posed(math.inf)
+
+    def _weights_of(self, answer: Assessment) -> Array:
+        """θ as the checker holds it: with a kernel, as the coefficients αₜyₜ."""
+        if answer.theta is not None:
+            return answer.theta
+        assert answer.alpha is not None
+        return answer.alpha * self.data.y
 
     def _assess(self, candidate: Candidate) -> Assessment:
         problem, theta, theta0, alpha = (
@@ -115,9 +130,10 @@ class HingeJudge(Judge):
         margins = np.multiply(scores, problem.y, out=scores)
         if alpha is None:
             alpha = recover_alpha(problem, theta, centred, self.tol, margins)
-        kkt: KKTReport = check_answer(problem, Answer(theta, centred, alpha), self.tol, margins)
+        kkt = check_answer(problem, Answer(theta, centred, alpha), self.tol, margins)
         if self.data.source_rows is not None:
             kkt = replace(kkt, source_rows=self.data.source_rows)
         feasible = kkt.beyond_rounding.primal <= self.tol
         objective = self.form.unit * kkt.objective if feasible else math.inf
+        theta = theta if self.form.kernel is None else None
         return Assessment(theta, theta0, alpha, margins, objective, kkt)

@@ -87,6 +87,7 @@ class PenalizedOffset(Judge):
 
     plain: Judge  # the problem with no offset, on the data without that column
     scaling: float
+    takes_alpha: ClassVar[bool] = False
 
     @cached_property
     def _widened(self) -> Judge:

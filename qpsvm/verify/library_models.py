@@ -1,17 +1,20 @@
 """Judge the models that LIBSVM and LIBLINEAR wrote, on the data that they were trained on."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from formulations.base import Array, Matrix
 from formulations.errors import InputError
-from formulations.soft_margin import SoftMargin
+from formulations.kernels import RBF, Kernel, Polynomial, Precomputed
+from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import listing
 from qpsvm.files.model_files import LiblinearModel, LibsvmModel
 from qpsvm.verify.candidate import Candidate, as_candidate
 from qpsvm.verify.check import judge_of, liblinear_judge
 from qpsvm.verify.judge import Judge
-from qpsvm.verify.support_vectors import alpha_by_row
+from qpsvm.verify.support_vectors import alpha_at, alpha_by_row
 
 
 def orientation(model: LibsvmModel | LiblinearModel, data: Dataset, chosen: bool) -> float:
@@ -34,9 +37,13 @@ def orientation(model: LibsvmModel | LiblinearModel, data: Dataset, chosen: bool
 def model_answer(model: LibsvmModel | LiblinearModel, data: Dataset, sign: float) -> Candidate:
     if isinstance(model, LiblinearModel):
         return as_candidate(data, sign * _theta(model.weights, data), sign * model.intercept)
-    signed, vectors = sign * model.coefficients, _vectors(model, data)
-    alpha = alpha_by_row(data, vectors, signed)
-    return as_candidate(data, vectors.T @ signed, -sign * model.rho, alpha)
+    signed, theta0 = sign * model.coefficients, -sign * model.rho
+    if model.kernel == "precomputed":  # index 0 holds the row's number
+        rows = model.vectors[:, [0]].toarray().ravel().astype(np.intp) - 1
+        return as_candidate(data, None, theta0, alpha_at(data, rows, signed))
+    vectors = _vectors(model, data)
+    theta = vectors.T @ signed if model.kernel == "linear" else None
+    return as_candidate(data, theta, theta0, alpha_by_row(data, vectors, signed))
 
 
 def own_judge(
@@ -49,9 +56,20 @@ def own_judge(
             hint = f"its largest α is {np.abs(model.coefficients).max():.9g}, so C is at least that"
         raise InputError(f"a model file does not record C: give it with -C ({hint})")
     if isinstance(model, LibsvmModel):
-        return judge_of(SoftMargin(C), data, tol)
+        if model.kernel == "linear":
+            return judge_of(SoftMargin(C), data, tol)
+        if model.kernel == "precomputed" and data.d == data.n + 1:
+            data = replace(data, X=data.X[:, 1:], feature_names=None)  # without the row numbers
+        return judge_of(SoftMarginDual(C, kernel=_kernel(model)), data, tol)
     bias = None if free_bias and model.bias > 0 else model.bias
     return liblinear_judge(data, tol, C, squared=model.squared, l1=model.l1, bias=bias)
+
+
+def _kernel(model: LibsvmModel) -> Kernel:
+    given = model.parameters
+    if model.kernel == "polynomial":
+        return Polynomial(int(given["degree"]), given["gamma"], given["coef0"])
+    return RBF(given["gamma"]) if model.kernel == "rbf" else Precomputed()
 
 
 def _theta(weights: Array, data: Dataset) -> Array:

@@ -23,6 +23,13 @@ def squared_objective(problem: Problem, theta: Array, margins: Array, l1: bool) 
     return float(penalty + problem.costs @ np.maximum(1 - margins, 0.0) ** 2)
 
 
+def best_squared_offset(problem: Problem, theta: Array) -> float:
+    """The θ₀ at which the loss has no slope."""
+    kinks = problem.y - problem.rows.scores(theta)
+    low, width = float(kinks.min()), float(np.ptp(kinks))
+    return low + width * _step_length(problem, (kinks - low) * problem.y, width * problem.y, 0, 0)
+
+
 def newton_steps(problem: Problem, l1: bool) -> Iterator[tuple[Answer, Array]]:
     """Each iterate with its margins. Its α is the one that the next step's model predicts."""
     theta, theta0 = np.zeros(problem.d), 0.0

@@ -9,6 +9,7 @@ are never negative:
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from qpsvm.kkt.report import Condition, Report, worst_rows
 from qpsvm.solvers.outcome import DEFAULT_TOL
 from qpsvm.verify.candidate import Candidate
 from qpsvm.verify.judge import Assessment, Judge
-from qpsvm.verify.newton import newton_steps, squared_objective
+from qpsvm.verify.newton import best_squared_offset, newton_steps, squared_objective
 
 _EXACT = 1e-5  # of the tolerance: a reference this good leaves all of it to the answer
 
@@ -47,6 +48,7 @@ class SquaredHingeJudge(Judge):
     C: float
     offset: bool
     l1: bool = False
+    takes_alpha: ClassVar[bool] = False
 
     @cached_property
     def problem(self) -> Problem:
@@ -61,6 +63,8 @@ class SquaredHingeJudge(Judge):
         theta, problem = candidate.theta, self.problem
         assert theta is not None
         centred = (candidate.theta0 or 0.0) + problem.shift_of_scores(theta)
+        if candidate.theta0 is None and self.offset:
+            centred = best_squared_offset(problem, theta)
         margins = problem.margins(theta, centred)
         alpha = 2 * problem.costs * np.maximum(1 - margins, 0.0)
         found = self._assess(theta, centred, margins, alpha, self.tol)
@@ -104,6 +108,10 @@ class SquaredHingeJudge(Judge):
             "slack_stationarity": costs * (np.maximum(1 - margins, 0.0) - implied) ** 2,
         }
         objective = squared_objective(problem, theta, margins, self.l1)
+        if centred and not self.offset:
+            unmet = Condition("primal_feasibility", abs(centred), 0.0, ok=False)
+            report = GapReport(False, math.inf, (unmet,))
+            return Assessment(theta, centred, alpha, margins, math.inf, report)
         gap = stationarity + sum(float(each.sum()) for each in terms.values())
         # The L1 penalty leaves θ itself unpinned, and so does a θ that is all rounding.
         pinned = objective if self.l1 else max(float(theta @ theta), EPSILON * objective)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from formulations.base import Array, Matrix
+from formulations.base import Array, Indices, Matrix
 from formulations.errors import InputError
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.matrix import is_sparse
@@ -41,3 +41,14 @@ def alpha_by_row(data: Dataset, vectors: Matrix, signed: Array) -> Array:
         equal = near[apart <= apart.min() + 1e-6 * reach[vector]]
         alpha[equal[data.weights[equal].argmax()]] = abs(signed[vector])
     return alpha
+
+
+def alpha_at(data: Dataset, support: Indices, signed: Array) -> Array:
+    """α from the vectors' row numbers. scikit-learn counts only the rows that have weight."""
+    alpha = np.zeros(data.n)
+    for counted in (np.flatnonzero(data.weights), np.arange(data.n)):
+        within = 0 <= support.min() <= support.max() < len(counted)
+        if within and (data.y[counted[support]] * signed >= 0).all():
+            alpha[counted[support]] = np.abs(signed)
+            return alpha
+    raise InputError("the support vectors' rows have other labels: give the training data in order")

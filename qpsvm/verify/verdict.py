@@ -114,7 +114,8 @@ class Verdict(text.Printed):
             return ""
         if self.kkt.ok:
             return (
-                f"The classifier is optimal, but the slack of row {self._wrong_slack} is not its."
+                f"The classifier is optimal, but the slack of row {self._wrong_slack}"
+                " is not max(0, 1 − mₜ)."
             )
         solved = self.judge.solved
         if isinstance(solved, str):
@@ -174,6 +175,8 @@ def verdict_on(
     judge: Judge, candidate: Candidate, decimals: int | None = None, notes: tuple[str, ...] = ()
 ) -> Verdict:
     require_decimals(decimals)
+    if candidate.alpha is not None and not judge.takes_alpha:
+        raise InputError("α is checked only for the five standard formulations: give θ and θ₀")
     with np.errstate(over="ignore", invalid="ignore"):  # a wild answer fails without warnings
         answer = judge.assess(candidate)
     if candidate.theta0 is None and answer.theta0:

@@ -59,6 +59,23 @@ def test_a_libsvm_model_in_either_label_order(labels):
 
 
 @pytest.mark.parametrize("labels", LABELS[1:3])
+@pytest.mark.parametrize("kernel", ["-t 1 -d 2 -r 1", "-t 2 -g 0.7"])
+def test_a_libsvm_model_with_a_kernel(kernel, labels):
+    libsvm(f"{kernel} -c 0.5 -e 1e-10 -b 1", labels)
+    assert checked("train.txt", "model", "-C", 0.5, "--tol", 1e-6)["ok"]
+    assert "other convention" in checked("train.txt", "model", "-C", 1)["diagnosis"]
+
+
+def test_a_libsvm_model_with_a_precomputed_kernel():
+    numbered = np.c_[np.arange(1, 51), np.exp(X @ X.T / 4)]
+    dump_svmlight_file(numbered, SIGNS, "train.txt", zero_based=True)
+    problem = svmutil.svm_problem(SIGNS, numbered.tolist(), isKernel=True)
+    svmutil.svm_save_model("model", svmutil.svm_train(problem, "-t 4 -e 1e-10 -q"))
+    assert checked("train.txt", "model", "-C", 1, "--tol", 1e-6)["ok"]
+    assert not checked("train.txt", "model", "-C", 2, "--tol", 1e-6)["ok"]
+
+
+@pytest.mark.parametrize("labels", LABELS[1:3])
 @pytest.mark.parametrize("bias", ["", "-B 0", "-B 0.5"])
 @pytest.mark.parametrize("solver", [1, 2, 3, 5])
 def test_a_liblinear_model(solver, bias, labels):

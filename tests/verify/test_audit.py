@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -47,6 +48,34 @@ def test_an_svc_is_judged_against_its_own_problem(form, weights, class_weight):
     assert audit(model, form(X), y, sample_weight=weights, tol=1e-6).ok
     model.set_params(tol=0.5).fit(form(X), y, sample_weight=weights)
     assert not audit(model, form(X), y, sample_weight=weights, tol=1e-6).ok
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "precomputed", rbf_kernel])
+def test_an_svc_with_a_kernel(kernel, weights):
+    rows = rbf_kernel(X) if kernel == "precomputed" else X
+    model = SVC(kernel=kernel, C=2, coef0=0.5, degree=2, tol=1e-10)
+    model.fit(rows, y, sample_weight=weights)
+    assert audit(model, rows, y, sample_weight=weights, tol=1e-6).ok
+    model.set_params(tol=0.5).fit(rows, y, sample_weight=weights)
+    assert not audit(model, rows, y, sample_weight=weights, tol=1e-6).ok
+
+
+def test_a_kernel_models_measures_match_a_direct_computation():
+    gram = rbf_kernel(X, gamma=0.3)
+    rough, tight = (SVC(gamma=0.3, tol=tol).fit(X, y) for tol in (0.5, 1e-10))
+
+    def coefficients(model):
+        return np.bincount(model.support_, model.dual_coef_[0], len(y))
+
+    def objective(model):
+        loss = np.maximum(0, 1 - SIGNS * model.decision_function(X)).sum()
+        return coefficients(model) @ gram @ coefficients(model) / 2 + loss
+
+    report, apart = audit(rough, X, y), coefficients(rough) - coefficients(tight)
+    assert report.excess == pytest.approx(objective(rough) / objective(tight) - 1, rel=1e-4)
+    assert report.distance == pytest.approx(np.sqrt(apart @ gram @ apart), rel=1e-4)
+    assert report.changed_predictions == np.sum(rough.predict(X) != tight.predict(X))
 
 
 @pytest.mark.parametrize("weights", [None, WEIGHTS])
@@ -116,8 +145,12 @@ def test_equal_rows_of_unequal_weight():
     assert audit(model, rows, labels, sample_weight=weights, tol=1e-6).ok
 
 
-def test_a_solution_is_checked_afresh():
-    best = qpsvm.solve(qpsvm.SoftMargin(), X, y, positive="no", standardize=True)
+@pytest.mark.parametrize("features", [None, np.square])
+@pytest.mark.parametrize(
+    "formulation", [qpsvm.SoftMargin(), qpsvm.SoftMarginDual(kernel="rbf"), qpsvm.SquaredHinge()]
+)
+def test_a_solution_is_checked_afresh(formulation, features):
+    best = qpsvm.solve(formulation, X, y, positive="no", standardize=True, features=features)
     assert audit(best, X, y).ok
     assert not audit(best, X * 1.01, y).ok
 
