@@ -1,5 +1,6 @@
 """A Gram matrix that is computed a block at a time, and remembered as far as a budget allows."""
 
+import sys
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
@@ -33,6 +34,11 @@ class Gram:
         blocks = (self.points[place] for place in _slices(self.n, 64))
         return np.concatenate([self.kernel.between(each, each).diagonal() for each in blocks])
 
+    @property
+    def worth_holding(self) -> bool:
+        """Whether so many columns were needed that the whole matrix would be no great cost."""
+        return 4 * self._used > self.n and len(self._held) == self.n
+
     def dense(self) -> Array:
         """The whole matrix, which is kept from then on."""
         if self.whole is None:
@@ -43,10 +49,13 @@ class Gram:
     def among(self, index: Indices) -> Array:
         """The square block on these rows, as a new array."""
         if self.whole is not None:
-            return self.whole[index[:, None], index]
+            block = np.empty((len(index), len(index)))
+            for place in _slices(len(index), max(4, _BLOCK_CELLS // self.n)):
+                self.whole[index[place]].take(index, axis=1, out=block[place], mode="clip")
+            return block
         points, block = self.points[index], np.empty((len(index), len(index)))
         for place in _slices(len(index), _LEAST_SIDE // 2):
-            part = self.kernel.between(points[place], points[: place.stop])
+            part = _between(self.kernel, points[place], points[: place.stop])
             block[place, : place.stop] = part
             block[: place.start, place] = part[:, : place.start].T
         return block
@@ -119,7 +128,17 @@ def _blocks(kernel: Kernel, A: Matrix, B: Matrix) -> Iterator[tuple[slice, slice
     for rows in _slices(A.shape[0], max(height, 1)):
         few = A[rows]
         for place, strip in strips:
-            yield rows, place, kernel.between(few, strip)
+            yield rows, place, _between(kernel, few, strip)
+
+
+def _between(kernel: Kernel, A: Matrix, B: Matrix) -> Array:
+    """`kernel.between`; by the compiled exp where some large problem has already loaded it."""
+    compiled = getattr(sys.modules.get("qpsvm.data.compiled_exp"), "exp_in_place", None)
+    if compiled is None or type(kernel) is not RBF:
+        return kernel.between(A, B)
+    values = np.ascontiguousarray(kernel.exponents(A, B))
+    compiled(values.ravel())
+    return values
 
 
 def _combination(matrix: Array, rows: Indices, weights: Array) -> Array:

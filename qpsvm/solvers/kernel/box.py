@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from formulations.base import Array, Indices
+from qpsvm.data.gram import Gram
 from qpsvm.kkt.offset import offset_interval
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.solvers.outcome import Checked, Goal
@@ -53,6 +54,13 @@ class Box:
         if not np.isfinite(middle):  # nothing can move one of the ways, so no pair can move
             return np.full(len(up), -1.0)
         return np.maximum(up - middle, down + middle)
+
+    def move(self, gram: Gram, index: Indices, target: Array) -> None:
+        """Put the u at `index` at `target`, and bring every slope up to date."""
+        change = np.zeros(gram.n)
+        change[index] = target - self.u[index]
+        self.u[index] = target
+        self.slope[:] -= gram.times(change)
 
     def rebalance(self) -> None:
         """Put what rounding has added to Σu on the u that has most room. The slope hardly moves."""

@@ -33,10 +33,18 @@ def polish_kernel(problem: Problem, gram: Gram, alpha: Array, goal: Goal) -> Che
         box.rebalance()
         best = checked(problem, box.u, goal).or_better(best)
         box.slope[:] = problem.y - problem.rows.scores(box.u)
-        violations = box.violations()
-        worst = largest(violations, 4 + len(index) // 4)
-        index = np.union1d(box.free, worst[violations[worst] > 0])
+        index = widened_face(box)
     return best
+
+
+def widened_face(box: Box) -> Indices:
+    """The free rows, and those that most want to leave a bound, each way."""
+    free, violated = box.free, box.violations() > 0
+    for pull in box.pulls():
+        pull[free] = -np.inf
+        worst = largest(pull, 16 + len(free) // 4)
+        free = np.union1d(free, worst[violated[worst] & (pull[worst] > -np.inf)])
+    return free
 
 
 def climb_face(gram: Gram, box: Box, index: Indices, goal: Goal, most_stops: int = 1 << 30) -> int:
@@ -79,11 +87,7 @@ def climb_face(gram: Gram, box: Box, index: Indices, goal: Goal, most_stops: int
         pull *= 1 - length
         normal = np.zeros(size)
         normal[first] = 1.0
-    change = np.zeros(gram.n)
-    moved = face.u.clip(face.low, face.high)
-    change[index] = moved - box.u[index]
-    box.u[index] = moved
-    box.slope[:] -= gram.times(change)
+    box.move(gram, index, face.u.clip(face.low, face.high))
     return stops
 
 

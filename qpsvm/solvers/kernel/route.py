@@ -1,20 +1,31 @@
 """Choose how to solve with a kernel."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 
 from formulations.base import Array, StandardFormulation
+from formulations.features import MOST_CELLS, PolynomialFeatures
 from formulations.gram import gram_factor
+from formulations.kernels import Polynomial
 from qpsvm.data.kernel_rows import KernelRows, require_gram
 from qpsvm.data.rows import Rows
+from qpsvm.kkt.check import feasible_alpha
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.solvers.declared import BYTES_PER_NUMBER, solve_declared
+from qpsvm.solvers.kernel.decomposition import decompose
 from qpsvm.solvers.kernel.face import polish_kernel
 from qpsvm.solvers.kernel.witness import kernel_witness, twin_witness
 from qpsvm.solvers.native.strategy import solve_natively
 from qpsvm.solvers.outcome import Checked, Goal, Outcome
+
+_COMPILED = ("qpsvm.data.compiled_exp", "qpsvm.solvers.kernel.pairs")
+_MOST_UNCOMPILED = 2000  # rows that NumPy alone solves sooner than Numba loads
+_MOST_FACTORED = 3000
+_MOST_FEATURES = 400
 
 
 def solve_with_kernel(
@@ -31,7 +42,7 @@ def solve_with_kernel(
     if problem.hard and (twins := twin_witness(problem, rows)):
         return Outcome(None, twins)
     if solver == "native":
-        outcome = _through_factor(problem, rows, goal, lambda plain: solve_natively(plain, goal))
+        outcome = _natively(problem, rows, goal, start)
     else:
         require_gram(rows.n, copies=BYTES_PER_NUMBER / 16)  # the factor is half of a square
         weights = rows.examples.weights[problem.costs > 0]
@@ -48,6 +59,44 @@ def solve_with_kernel(
     return outcome
 
 
+def load_compiled_loops() -> None:
+    """Compile the kernels' loops, or read them from the cache on disk."""
+    for module in _COMPILED:
+        import_module(module)
+
+
+def _natively(problem: Problem, rows: KernelRows, goal: Goal, start: Array | None) -> Outcome:
+    def natively(plain: Problem) -> Outcome:
+        return solve_natively(plain, goal)
+
+    if _few_features(rows) is not None:
+        return _through_factor(problem, rows, goal, natively)
+    compiled = rows.n > _MOST_UNCOMPILED or _COMPILED[-1] in sys.modules
+    if compiled:
+        load_compiled_loops()
+    can_factor = rows.n <= _MOST_FACTORED
+    alpha = np.zeros(rows.n) if start is None else feasible_alpha(problem, start)[0]
+    outcome = decompose(problem, rows.matrix, goal, alpha, compiled, 300 if can_factor else 3000)
+    if outcome.settled or goal.expired or outcome.best is None:
+        return outcome
+    if problem.hard and (witness := kernel_witness(problem, rows, outcome.best.answer.alpha)):
+        return Outcome(None, witness)
+    if not can_factor:
+        return outcome
+    other = _through_factor(problem, rows, goal, natively)
+    return replace(other, best=outcome.best.or_better(other.best))
+
+
+def _few_features(rows: KernelRows) -> PolynomialFeatures | None:
+    """The map of a polynomial kernel, if the plain problem on its features is the easier one."""
+    kernel = rows.kernel
+    if type(kernel) is not Polynomial or not kernel.definite:
+        return None
+    features = PolynomialFeatures(kernel.degree, float(kernel.gamma), kernel.coef0)
+    width = features.width(rows.examples.d)
+    return features if width <= min(rows.n / 2, _MOST_FEATURES, MOST_CELLS / 8 / rows.n) else None
+
+
 def _through_factor(
     problem: Problem,
     rows: KernelRows,
@@ -57,12 +106,18 @@ def _through_factor(
 ) -> Outcome:
     """With K = F·Fᵀ, solve the plain problem on F; then judge its α on K itself."""
     kept = np.flatnonzero(problem.costs)
-    rows.matrix.dense()
-    factor = Rows(gram_factor(rows.matrix.among(kept)))
+    features = _few_features(rows)
+    if features is None:
+        rows.matrix.dense()
+        factor = Rows(gram_factor(rows.matrix.among(kept)))
+    else:
+        factor = Rows(features(rows.examples.X[kept]))
     found = solve(Problem(factor, problem.y[kept], problem.costs[kept], problem.offset))
     alpha, best, raw = np.zeros(problem.n), None, None
     if found.witness is not None and (found.witness.proves or found.best is None):
         alpha[kept] = found.witness.weights
+        if features is not None:  # these are the φ(xₜ) themselves, so what it shows holds
+            return replace(found, best=None, witness=replace(found.witness, weights=alpha))
     elif found.best is not None:
         alpha[kept] = found.best.answer.alpha
         best = Checked.of(problem, Answer(alpha * problem.y, found.best.answer.theta0, alpha), goal)

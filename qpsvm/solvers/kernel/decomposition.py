@@ -1,0 +1,166 @@
+"""Solve the dual a part at a time, so that the whole Gram matrix is never needed.
+
+One recursion does it. Rows that press firmly against a bound are set aside, and the rest are a
+smaller problem. While too many remain, a working set of the worst is one. A problem whose matrix is
+at hand is solved by pairs, and whenever those have cost as much as a Newton step would, by that.
+"""
+
+import math
+
+import numpy as np
+
+from formulations.base import Array, Indices
+from qpsvm.data.gram import Gram
+from qpsvm.kkt.check import ROUNDING, allowed_gap
+from qpsvm.kkt.offset import offset_interval
+from qpsvm.kkt.problem import Problem
+from qpsvm.kkt.report import largest
+from qpsvm.solvers.kernel.box import Box, checked
+from qpsvm.solvers.kernel.face import LARGEST_FACE, climb_face, widened_face
+from qpsvm.solvers.outcome import Checked, Goal, Outcome
+
+_ALWAYS_WHOLE = 700  # rows
+_WORKING_SET = 512
+_WHOLE_PART = 1500  # a part of this size is worked on long enough to repay its whole matrix
+_LEAST_TO_SHRINK = 200
+_DEEPER = 0.03  # a part is solved until its violations are this share of what they were
+_FIRST_AIM = 1e-3
+_CHECKS = 4
+# Beyond this Σ|u|·K, rounding leaves a margin less than four digits.
+_RUNAWAY = 1e12
+_LONGEST_BURST = 5e7  # entries that compiled code reads before it returns to Python
+
+
+def decompose(
+    problem: Problem, gram: Gram, goal: Goal, start: Array, compiled: bool, moves_per_row: int
+) -> Outcome:
+    """Ascend from the feasible α `start` until the check passes, or nothing more is gained."""
+    if gram.n <= _ALWAYS_WHOLE:
+        gram.dense()
+    box = Box.at(problem, start)
+    ascent = _Ascent(goal, compiled, moves_per_row * (gram.n + 300), float(gram.diagonal.max()))
+    best: Checked | None = None
+    aim, checks = _FIRST_AIM, 0
+    while checks < _CHECKS:
+        floor = ROUNDING * (1 + ascent.largest_entry * math.sqrt(box.u @ box.u))
+        ascent.climb(gram, box, max(aim, floor))
+        ascent.finish_if_cheap(gram, box)
+        excess = _gap_over_allowed(problem, box, goal.tol)
+        worst = float(box.violations().max())
+        if excess <= 1 or min(aim, worst) <= floor or ascent.stopped:
+            box.rebalance()
+            best, checks = checked(problem, box.u, goal).or_better(best), checks + 1
+            if best.ok or ascent.stopped:
+                break
+            box.slope[:] = problem.y - problem.rows.scores(box.u)  # without the updates' drift
+        aim = min(aim, worst) * min(0.5 / max(excess, 1), 0.3)
+    return Outcome(best, out_of_iterations=ascent.moves_left <= 0)
+
+
+class _Ascent:
+    """The recursion, with the account of its work. Costs are rough nanoseconds."""
+
+    def __init__(self, goal: Goal, compiled: bool, moves: int, largest_entry: float) -> None:
+        self.goal, self.compiled, self.largest_entry = goal, compiled, largest_entry
+        self.moves_left, self.ran_away = moves, False
+        self._since_newton = self._total = 0.0
+        self._random = np.random.Generator(np.random.SFC64(0))
+
+    @property
+    def stopped(self) -> bool:
+        return self.ran_away or self.moves_left <= 0 or self.goal.expired
+
+    def climb(self, gram: Gram, box: Box, aim: float) -> None:
+        """Move the box until no violation is above `aim`."""
+        fresh = True
+        while not self.stopped:
+            violations = box.violations()
+            worst = float(violations.max())
+            if worst <= aim * (1 + 1e-6) + 1e-10 * abs(box.slope[violations.argmax()]) * fresh:
+                return
+            self.moves_left -= 10
+            active = np.flatnonzero(violations >= -worst)
+            if not self.compiled:
+                self._newton(gram, box, widened_face(box), len(box.u))
+            elif self._since_newton > _newton_cost(len(free := box.free)):
+                self._newton(gram, box, free, self._affordable_stops(len(free)))
+            elif not fresh and gram.n >= max(2 * len(active), _LEAST_TO_SHRINK):
+                part = gram.take(active)
+                if part.n <= _WHOLE_PART:
+                    part.dense()
+                self._climb_part(gram, box, active, part, max(aim, _DEEPER * worst))
+            elif gram.whole is not None or gram.worth_holding:
+                if not self._move_pairs(gram.dense(), box, aim):
+                    return
+            else:
+                index = self._working_set(box)
+                part = gram.take(index)
+                part.dense()
+                self._climb_part(gram, box, index, part, max(aim, 0.1 * worst))
+            fresh = False
+            if np.isinf(box.high[0] - box.low[0]) or self._since_newton == 0:
+                unbounded = np.isinf(box.high - box.low)
+                self.ran_away |= self.largest_entry * np.abs(box.u[unbounded]).sum() > _RUNAWAY
+
+    def finish_if_cheap(self, gram: Gram, box: Box) -> None:
+        """A Newton step makes the answer exact, if the face is the right one."""
+        free = box.free
+        if self.compiled and _newton_cost(len(free)) < 4e5 + self._total / 4 and not self.stopped:
+            self._newton(gram, box, free, self._affordable_stops(len(free)))
+
+    def _climb_part(self, gram: Gram, box: Box, index: Indices, part: Gram, aim: float) -> None:
+        moved = box.take(index)
+        self.climb(part, moved, aim)
+        changed = np.count_nonzero(moved.u != box.u[index])
+        box.move(gram, index, moved.u)
+        self._spend((changed * gram.n + part.n**2) / 2)
+
+    def _move_pairs(self, K: Array, box: Box, aim: float) -> int:
+        from qpsvm.solvers.kernel.pairs import move_pairs, move_singly
+
+        n = len(K)
+        most = int(min(max(n / 2, 2e5 / n), _LONGEST_BURST / n))
+        move = move_pairs if box.offset else move_singly
+        moves = move(K, box.u, box.slope, box.low, box.high, aim, most)
+        self.moves_left -= moves
+        self._spend(moves * (n + 50) + 3e4)
+        return moves
+
+    def _newton(self, gram: Gram, box: Box, index: Indices, most_stops: int) -> None:
+        self.moves_left -= len(index) + climb_face(gram, box, index, self.goal, most_stops)
+        self._since_newton = 0.0
+
+    def _working_set(self, box: Box) -> Indices:
+        """The rows that most want to rise and to fall, and as many free ones."""
+        up, down = box.pulls()
+        if not box.u.any():  # every slope is ±1, and files are often sorted
+            up += self._random.random(len(up))
+            down += self._random.random(len(up))
+        free = box.free
+        if len(free) > _WORKING_SET:
+            free = self._random.choice(free, _WORKING_SET, replace=False)
+        worst = [largest(pull, _WORKING_SET // 2) for pull in (up, down)]
+        return np.unique(np.concatenate([*worst, free]))
+
+    def _affordable_stops(self, size: int) -> int:
+        return int(max(self._since_newton, _newton_cost(size)) / (3e4 + 0.4 * size**2))
+
+    def _spend(self, cost: float) -> None:
+        self._since_newton += cost
+        self._total += cost
+
+
+def _newton_cost(size: int) -> float:
+    return math.inf if size > LARGEST_FACE else 2e5 + 6 * size**2 + size**3 / 100
+
+
+def _gap_over_allowed(problem: Problem, box: Box, tol: float) -> float:
+    """An estimate, from the running slopes, of how many times too large the gap is."""
+    scores = problem.y - box.slope
+    square = max(float(box.u @ scores), 0.0)
+    pull = box.slope - sum(offset_interval(problem, scores)) / 2
+    if problem.hard:
+        return 4 * float(box.violations().max()) / tol
+    gap = float(np.where(pull > 0, box.high - box.u, box.low - box.u) @ pull)
+    objective = square / 2 + float(problem.costs @ np.maximum(problem.y * pull, 0.0))
+    return gap / (allowed_gap(tol, objective, square) + 1e-300)
