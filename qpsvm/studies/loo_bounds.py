@@ -99,7 +99,7 @@ class Bounds:
         reach += ROUNDING * size[:, None]
 
         squared_norm = 2 * np.abs(beta * margins).sum(axis=1)  # at least ‖θ‖²
-        imbalance = np.abs(beta @ y) * self.formulation.offset
+        imbalance = np.abs(beta @ y) + ROUNDING * np.abs(beta).sum(axis=1)
         own_beta, own_margin, own_reach = (each[trials, rows] for each in (beta, margins, reach))
         room = costs - beta
         beta[trials, rows] = room[trials, rows] = 0.0
@@ -114,7 +114,7 @@ class Bounds:
         else:
             gap += np.vecdot(room, np.maximum(1 - stretch[:, None] * least, 0.0))
         gap += 2 * self.report.residuals.stationarity + (stretch - 1) ** 2 * squared_norm
-        gap += 2 * (1 + size) * imbalance
+        gap += 2 * (1 + size) * imbalance * self.formulation.offset
         proved = gap < -own_beta * own_margin - np.abs(own_beta) * own_reach
         return np.where(proved, np.where(own_beta > 0, MISTAKE, RIGHT), UNDECIDED).astype(np.int8)
 

@@ -82,6 +82,14 @@ def test_matches_libsvm_with_no_refit(form):
     assert result.refits == 0
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_refits_whose_offset_is_an_interval(seed):
+    # Without a row of the larger class every α is at C, and the row's own α is 0 to rounding.
+    X, y = blobs(n=9, seed=seed)
+    formulation = qpsvm.SoftMargin(0.01)
+    assert qpsvm.loocv(formulation, X, y).mistakes.tolist() == brute_force(formulation, X, y)
+
+
 def test_rows_outside_the_working_set_count():
     X, y = blobs(n=700, d=2, apart=0.5)
     formulation = qpsvm.SoftMargin(0.01)
