@@ -19,7 +19,6 @@ class Results:
     peers: Benchmark
     defaults: Benchmark
     texts: list[str]  # the data sets that are sparse text
-    jobs: int
     long_run: float
 
 
@@ -66,12 +65,13 @@ def race_section(name: str, about: str, results: Results) -> str:
         texts = [heat for heat in run if heat.ours.data in results.texts]
         groups[f"sparse text ({', '.join(results.texts)})"] = texts
     method = (
-        f"{about} The peers are {', '.join(_solvers(results.peers))}, each at its loosest "
+        f"{about} Peers: {', '.join(_solvers(results.peers))}, each at its loosest "
         f"tolerance that gives a true error of at most 1e-6; the fastest counts. Where none gets "
         f"there in {sample.time_limit:g} s, the limit counts, and the speed-up (marked >) is a "
         f"lower bound. Times are medians of 3 after a warm-up, or single runs beyond "
         f"{results.long_run:g} s. Threads for each solver: {sample.threads}. Solves at a time: "
-        f'{results.jobs}. "std" is standardized; a name with a colon is generated data.'
+        f"{_jobs(results.ours)} for qpsvm and {_jobs(results.peers)} for the peers. "
+        f' "std" is standardized; a name with a colon is generated data.'
     )
     summary = markdown_table(
         (
@@ -160,6 +160,10 @@ def _placing(row: Row) -> tuple[int, float]:
 
 def _solvers(benchmark: Benchmark) -> list[str]:
     return list(dict.fromkeys(row.solver for row in benchmark.rows))
+
+
+def _jobs(benchmark: Benchmark) -> str:
+    return " or ".join(map(str, sorted({row.jobs for row in benchmark.rows})))
 
 
 def _cost(row: Row) -> str:

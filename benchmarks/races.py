@@ -155,7 +155,6 @@ def run_race(name: str, sets: dict[str, Dataset], options: argparse.Namespace) -
             "defaults", race.peers, COSTS if options.all_defaults else (1.0,), time_limit=limit
         ),
         texts=[label for label, data in sets.items() if is_sparse_text(data)],
-        jobs=options.jobs,
         long_run=LONG_RUN,
     )
 

@@ -4,7 +4,16 @@ from dataclasses import dataclass
 
 from formulations.base import Formulation, Reading, StandardFormulation
 from formulations.errors import InputError
-from qpsvm.bench.entrant import DEFAULTS, ENDLESS, CannotPose, Entrant, Ladder, Reply
+from qpsvm.bench.entrant import (
+    DEFAULTS,
+    ENDLESS,
+    GAP_OVER_ERROR,
+    LOOSE,
+    CannotPose,
+    Entrant,
+    Ladder,
+    Reply,
+)
 from qpsvm.bench.machine import version
 from qpsvm.bench.stopwatch import Stopwatch
 from qpsvm.data.dataset import Dataset
@@ -15,6 +24,7 @@ from qpsvm.solvers.outcome import DEFAULT_TOL
 from qpsvm.solvers.quirks import quirks_of, solver_options
 
 _PACKAGES = {"highs": "highspy", "scip": "pyscipopt"}
+_INTERIOR_POINT = ("clarabel", "piqp", "ecos", "cvxopt", "gurobi")
 # The dual of a problem with no separator is unbounded.
 _NO_SEPARATOR = ("infeasible", "unbounded")
 
@@ -33,7 +43,8 @@ class ThroughCvxpy(Entrant):
 
     def ladder(self, accuracy: float) -> Ladder:
         quirks = quirks_of(self.solver)
-        return Ladder.near(100 * accuracy, quirks.finest) if quirks.tolerances else DEFAULTS
+        start = GAP_OVER_ERROR * accuracy if self.solver in _INTERIOR_POINT else LOOSE
+        return Ladder.near(start, quirks.finest) if quirks.tolerances else DEFAULTS
 
     def solve(
         self, formulation: Formulation, data: Dataset, tolerance: float | None, watch: Stopwatch

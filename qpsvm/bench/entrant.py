@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 # More iterations than fit in any time limit: when accuracy is asked for, only the clock stops it.
 ENDLESS = 1_000_000_000
+LOOSE = 1e-2
+# A solver that stops on its gap seldom has an error this many times below its tolerance.
+GAP_OVER_ERROR = 100
 _DECADES = tuple(float(f"1e-{power}") for power in range(1, 15))
 
 
@@ -63,8 +66,8 @@ class Entrant(ABC):
         """Changes when the solver does, so that a resumed run keeps no stale row."""
 
     def ladder(self, accuracy: float) -> Ladder:
-        """A tolerance on the gap usually gives an error within a hundred times itself."""
-        return Ladder.near(100 * accuracy)
+        """By default the climb starts loose, in case a tight tolerance takes far longer."""
+        return Ladder.near(LOOSE)
 
     def warm_up(self, formulation: Formulation) -> None:
         """Pay the costs that a process pays once, on a problem of four points."""

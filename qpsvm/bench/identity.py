@@ -81,7 +81,8 @@ def _parts(thing: Any) -> list[Any]:
     if inspect.ismethod(thing):
         return [thing.__func__, thing.__self__]
     if inspect.isclass(thing):
-        methods = (each for base in thing.__mro__ for each in vars(base).values())
+        own = (base for base in thing.__mro__ if not base.__module__.startswith("formulations."))
+        methods = (each for base in own for each in vars(base).values())  # ours go by name
         return [thing.__name__, *(each.__code__ for each in methods if inspect.isfunction(each))]
     if wrapped := getattr(thing, "__dict__", {}).get("__wrapped__"):
         return [wrapped]

@@ -9,6 +9,7 @@ from formulations.base import Array, CommonForm, Formulation, Matrix, Reading
 from formulations.kernels import RBF, Kernel, Polynomial
 from qpsvm.bench.entrant import (
     ENDLESS,
+    GAP_OVER_ERROR,
     CannotPose,
     Entrant,
     Ladder,
@@ -86,6 +87,9 @@ class Rehline(Entrant):
     @property
     def build(self) -> str:
         return version("rehline")
+
+    def ladder(self, accuracy: float) -> Ladder:
+        return Ladder.near(GAP_OVER_ERROR * accuracy)
 
     def solve(
         self, formulation: Formulation, data: Dataset, tolerance: float | None, watch: Stopwatch

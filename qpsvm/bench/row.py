@@ -47,6 +47,7 @@ class Row:
     peak_memory_mb: float = math.nan
     time_limit: float
     threads: int
+    jobs: int = 1  # cells at a time on the host, or for each Dask worker
     host: str
     message: str = ""
     cell: str  # a digest of everything that the measurement depends on

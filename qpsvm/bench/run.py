@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 from formulations.errors import InputError, require_positive
 from formulations.soft_margin import SoftMargin
 from qpsvm.bench import grid
-from qpsvm.bench.builtin import ThroughSolve
 from qpsvm.bench.grid import Cell, Posed, Rules, Source
 from qpsvm.bench.identity import digest
 from qpsvm.bench.jobs import FindOptimum, Measure
@@ -91,7 +90,7 @@ def benchmark(
         for posed in problems
         for target in targets
     ]
-    modules = set(ThroughSolve.modules).union(*(entrant.modules for entrant in roster))
+    modules = {module for entrant in roster for module in entrant.modules}
     preloaded = ("qpsvm.bench.roster", "qpsvm.bench.trial", *sorted(modules))
     setup = WorkerSetup(threads, memory_limit and memory_limit * 1e9, preloaded, jobs)
     with closing(Store(store)) as kept:
@@ -100,7 +99,7 @@ def benchmark(
         if run.pending:
             pool = LocalPool(setup) if scheduler is None else DaskPool(setup, scheduler)
             with closing(pool):
-                run.finish(pool)
+                run.finish(pool, jobs)
         return run.result()
 
 
@@ -115,17 +114,19 @@ class _Run:
         self._done: dict[str, tuple[Row, Machine]] = {}
         self._fastest: dict[tuple[str, float | None], float] = {}
         for key in self._cells:
-            if record := store.get(key):
+            # A row that had no optimum to be judged by gets another chance.
+            if (record := store.get(key)) and record["row"]["outcome"] != Outcome.UNJUDGED:
                 row = Row(**record["row"])
                 self._note(replace(row, outcome=Outcome(row.outcome)), Machine(**record["machine"]))
         self._resumed = len(self._done)
         self.pending = [cell for key, cell in self._cells.items() if key not in self._done]
         progress(self._resumed, len(self._cells), None)
 
-    def finish(self, pool: Pool) -> None:
+    def finish(self, pool: Pool, at_a_time: int) -> None:
         optima = self._optima(pool)
         jobs = (self._job(cell, optima[cell.posed.problem]) for cell in self.pending)
-        for row, machine in pool.run(jobs):
+        for measured, machine in pool.run(jobs):
+            row = replace(measured, jobs=int(at_a_time))
             self._store.put(row.cell, {"row": asdict(row), "machine": asdict(machine)})
             self._note(row, machine)
             self._progress(len(self._done), len(self._cells), row)

@@ -87,7 +87,7 @@ def _figures(table: pd.DataFrame) -> Iterator[str]:
         ),
         (
             "Time against n",
-            "Solved cells only. The line joins a solver's geometric mean at each number of rows.",
+            "Solved cells only. A line joins a solver's geometric means on data of the same width.",
             _time_against_size,
         ),
     ):
@@ -129,7 +129,7 @@ def _time_against_error(axes: Axes, table: pd.DataFrame, styles: dict[str, Any])
 
 def _time_against_size(axes: Axes, table: pd.DataFrame, styles: dict[str, Any]) -> None:
     solved = table[table.outcome == Outcome.SOLVED]
-    for solver, rows in solved.groupby("solver"):
+    for (solver, _), rows in solved.groupby(["solver", "d"]):
         axes.plot(rows.n, rows.seconds, linestyle="", markersize=4, alpha=0.5, **styles[solver])
         typical = np.exp(np.log(rows.seconds).groupby(rows.n).mean())
         axes.plot(typical.index, typical, color=styles[solver]["color"])

@@ -49,7 +49,7 @@ def test_the_table_marks_losses_and_time_outs(script):
         ("hard", "a", "limit", 3.0),
         ("hard", "b", "crashed", 3.0),
     )
-    section = tables.race_section("A", "", tables.Results(ours, peers, peers, ["won"], 1, 0.25))
+    section = tables.race_section("A", "", tables.Results(ours, peers, peers, ["won"], 0.25))
     assert "| all | lost, C = 1 | 3 | 2× | **0.667× loss** | 1 | 1 | 1.15× |" in section
     assert "| sparse text (won) | won, C = 1 | 1 | 2× | 2× | 0 | 0 |" in section
     assert "| > 3 | – | > 6× |" in section
