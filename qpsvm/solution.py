@@ -26,6 +26,7 @@ from qpsvm.kkt.report import Report
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 _ON_MARGIN = 1e-6
 _LARGEST_RANK_TEST = 1 << 23
@@ -167,6 +168,12 @@ class Solution(text.Printed):
         """The label of each row, in the user's own terms."""
         return self.data.classes.decode(self.decision_function(X))
 
+    def plot(self, ax: Axes | None = None, kind: str = "boundary") -> Axes:
+        """Draw the rows with the boundary or, if `kind` is "alpha", α against the margin."""
+        from qpsvm.display.panels import plot_solution
+
+        return plot_solution(self, ax, kind)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the classifier and its check to exactly `path`, for `qpsvm.load`."""
         from qpsvm.storage.model import save
@@ -194,12 +201,13 @@ class Solution(text.Printed):
         } | {name: getattr(self, name) for name in names.split()}
 
     def __str__(self) -> str:
-        facts = [("status", f"{self.status} ({self.solver})"), *self._facts()]
+        facts = [("status", f"{self.status} ({self.solver})"), *self.facts()]
         parts = [f"{self.formulation!r} on {self.data.summary}\n{text.table(facts)}"]
         parts += [str(part) for part in (self.kkt, self.message) if part]
         return "\n\n".join(parts)
 
-    def _facts(self) -> list[tuple[str, Any]]:
+    def facts(self) -> list[tuple[str, Any]]:
+        """The named figures that the printed form shows."""
         if self.witness is not None:
             used = self.witness > 0
             return [

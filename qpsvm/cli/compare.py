@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from qpsvm.cli.destinations import Plot, Report, require_destinations, require_picture, write
 from qpsvm.cli.options import NAMES, Json, ProblemOptions, SolveOptions
 from qpsvm.cli.output import finish, note, with_progress
 from qpsvm.cli.reading import DataOptions, File
@@ -25,6 +26,8 @@ def compare(
     baseline: Annotated[
         bool, typer.Option("--baseline", help="Add the perceptron, with its margin.")
     ] = False,
+    plot: Plot = None,
+    report: Report = None,
     as_json: Json = False,
     problem: ProblemOptions,
     solving: SolveOptions,
@@ -34,6 +37,8 @@ def compare(
     from qpsvm.catalog import STANDARD
     from qpsvm.studies import compare as study
 
+    require_destinations(plot, report, inputs=[file])
+    require_picture(plot)
     if not file:
         file = "iris"
         note("No file given: using the bundled iris data.")
@@ -56,4 +61,14 @@ def compare(
             **vars(solving),
         ),
     )
+    if plot or report:
+        from qpsvm.display import panels, reports
+        from qpsvm.display.canvas import write_figure
+
+        write(
+            "the picture", plot, lambda to: write_figure(panels.comparison_figure(comparison), to)
+        )
+        write(
+            "the report", report, lambda to: reports.write_comparison_report(comparison, to, file)
+        )
     finish(comparison, as_json, comparison.agree)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from qpsvm.cli.destinations import Output, require_destinations
+from qpsvm.cli.destinations import Output, require_destinations, write
 from qpsvm.cli.options import Json
 from qpsvm.cli.output import finish, note, with_progress
 from qpsvm.cli.reading import File, FileOptions
@@ -38,7 +38,5 @@ def predict(
     verified = solution.status is Status.OPTIMAL
     if not verified:
         note(f"The model is not a verified optimum: its status is {solution.status}.")
-    if output is not None:
-        predictions.write_csv(output)
-        note(f"Wrote the predictions to {output}.")
+    write("the predictions", output, predictions.write_csv)
     finish(predictions if as_json or output is None else predictions.summary, as_json, verified)

@@ -4,7 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qpsvm.cli.destinations import Save, require_destinations, save_model
+from qpsvm.cli.destinations import (
+    Plot,
+    Report,
+    Save,
+    require_destinations,
+    require_picture,
+    save_model,
+    write,
+)
 from qpsvm.cli.options import Json, Name, ProblemOptions, SolveOptions
 from qpsvm.cli.output import finish, with_progress
 from qpsvm.cli.reading import DataOptions, File
@@ -20,6 +28,8 @@ def solve(
     solver: Annotated[str, typer.Option(help="auto, native, or one of cvxpy's.")] = "auto",
     points: Annotated[bool, typer.Option("--points", help="Also list every row.")] = False,
     save: Save = None,
+    plot: Plot = None,
+    report: Report = None,
     as_json: Json = False,
     problem: ProblemOptions,
     solving: SolveOptions,
@@ -29,13 +39,20 @@ def solve(
     from qpsvm import runner
     from qpsvm.solution import Status
 
-    require_destinations(save, inputs=[file])
+    require_destinations(save, plot, report, inputs=[file])
+    require_picture(plot)
     data = with_progress(f"Reading {file}", lambda _: reading.read(file))
     chosen = problem.formulation(formulation, data)
     solution = with_progress(
         f"Solving {chosen!r}", lambda _: runner.solve(chosen, data, solver=solver, **vars(solving))
     )
     save_model(solution, save)
+    if plot or report:
+        from qpsvm.display import panels, reports
+        from qpsvm.display.canvas import write_figure
+
+        write("the picture", plot, lambda to: write_figure(panels.solution_figure(solution), to))
+        write("the report", report, lambda to: reports.write_solution_report(solution, to, file))
     listed = points and solution.margins is not None
     finish(
         _with_points(solution, as_json) if listed else solution,

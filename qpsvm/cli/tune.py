@@ -5,6 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
+from qpsvm.cli.destinations import (
+    Plot,
+    Save,
+    require_destinations,
+    require_picture,
+    save_model,
+    write,
+)
 from qpsvm.cli.options import Json, ProblemOptions
 from qpsvm.cli.output import finish, with_progress
 from qpsvm.cli.reading import DataOptions, File
@@ -46,6 +54,8 @@ def tune(
     tol: Annotated[float, _option("The largest relative gap.", panel="Solving")] = 1e-8,
     time_limit: Annotated[float | None, _option("Seconds a solve.", panel="Solving")] = None,
     jobs: Annotated[int, _option("Workers; -1 for every core.", panel="Solving")] = 1,
+    save: Save = None,
+    plot: Plot = None,
     as_json: Json = False,
     problem: GridOptions,
     splitting: SplitOptions,
@@ -54,6 +64,8 @@ def tune(
     """Choose C or λ on held-out rows, then test the choice once."""
     from qpsvm.studies import tune as study
 
+    require_destinations(save, plot, inputs=[file])
+    require_picture(plot)
     grid_of_C, grid_of_lam = _numbers("-C", problem.C), _numbers("--lam", problem.lam)
     raw = replace(reading, standardize=False)  # each training part is standardized on its own
     data = with_progress(f"Reading {file}", lambda _: raw.read(file))
@@ -74,6 +86,13 @@ def tune(
             **vars(splitting),
         ),
     )
+    save_model(tuning.solution, save)
+    if plot:
+        from qpsvm.display.canvas import new_figure, write_figure
+
+        figure = new_figure()
+        tuning.plot(figure.add_subplot())
+        write("the picture", plot, lambda to: write_figure(figure, to))
     finish(tuning, as_json, tuning.ok)
 
 

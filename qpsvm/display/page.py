@@ -45,6 +45,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     return f'<div class="wide"><table>{line("th", header)}\n{body}</table></div>'
 
 
+def folded(summary: str, parts: Iterable[str]) -> str:
+    """Other pieces, shown on a click."""
+    return f"<details><summary>{escape(summary)}</summary>{''.join(parts)}</details>"
+
+
 def picture(figure: Figure, description: str) -> str:
     image = BytesIO()
     figure.savefig(image, format="png", dpi=130, bbox_inches="tight")

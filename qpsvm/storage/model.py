@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from formulations.base import Array
 from formulations.errors import InputError
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import Classes
 from qpsvm.data.standardize import Standardizer
 from qpsvm.kkt.report import Condition, Report
 from qpsvm.solution import Solution, Status
-from qpsvm.storage.archive import Arrays, Header, opened_archive, write_archive
+from qpsvm.storage.archive import Arrays, Header, numbers, opened_archive, write_archive
+from qpsvm.storage.expansions import expansion_from, expansion_parts
 from qpsvm.storage.recipes import formulation_from, recipe_of
 from qpsvm.storage.saved import Findings, SavedData, SavedReport, SavedSolution
 
 _AS_THEY_ARE = ("solver", "message", "seconds", "objective", "margin_bound")
+_NAMED_ARRAYS = ("multipliers", "variables")
 _FINDINGS = tuple(each.name for each in fields(Findings))
 
 
@@ -26,7 +27,7 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
     if solution.theta0 is None:
         raise InputError(f"there is no classifier to save ({solution.status}). {solution.message}")
     data, standardizer = solution.data, solution.data.standardizer
-    header = {
+    header: dict[str, Any] = {
         "formulation": recipe_of(solution.formulation),
         "status": solution.status,
         **{name: getattr(solution, name) for name in (*_AS_THEY_ARE, *_FINDINGS)},
@@ -41,25 +42,33 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
         },
         "kkt": solution.kkt and solution.kkt.to_dict(),
         "raw_kkt": solution.raw_kkt and solution.raw_kkt.to_dict(),
-        "multipliers": list(solution.multipliers),
+        "kernel": None,
     }
-    arrays = {
+    arrays: dict[str, Any] = {
         "theta": solution.theta,
         "alpha": solution.alpha,
         "mean": standardizer and standardizer.mean,
         "scale": standardizer and standardizer.scale,
         # Steps compress to almost nothing, which the row numbers themselves do not.
         "row_steps": None if data.source_rows is None else np.diff(data.source_rows, prepend=0),
-    } | {f"multiplier_{i}": each for i, each in enumerate(solution.multipliers.values())}
+    }
+    for group in _NAMED_ARRAYS:
+        named = getattr(solution, group)
+        header[group] = list(named)
+        arrays |= {f"{group}_{i}": each for i, each in enumerate(named.values())}
+    if solution.expansion is not None:
+        header["kernel"], of_kernel = expansion_parts(solution.expansion)
+        arrays |= of_kernel
     present = {name: np.asarray(each) for name, each in arrays.items() if each is not None}
     header["arrays"] = list(present)
     write_archive(path, header, present)
 
 
-def load(path: str | os.PathLike[str]) -> Solution:
+def load(path: str | os.PathLike[str], *, kernel: Any = None) -> Solution:
     """Open a model that `Solution.save` or `--save` wrote. No code in the file is ever run.
 
     It predicts exactly as the original did, and has its α and its check but not the training rows.
+    A model whose kernel was a function needs that function again, as `kernel`.
     """
     with opened_archive(path) as (header, found):
         arrays = {name: found[name] for name in header["arrays"]}
@@ -67,20 +76,26 @@ def load(path: str | os.PathLike[str]) -> Solution:
         interval, theta0 = header["theta0_interval"], float(header["theta0"])
         if not math.isfinite(theta0):
             raise ValueError(f"theta0 is {theta0}")
+        if kernel is not None and "probe" not in arrays:
+            raise InputError("kernel= is only for a model whose kernel was a function")
+        expansion = expansion_from(header, arrays, data.d, kernel) if header["kernel"] else None
+        named: dict[str, Any] = {
+            group: {name: arrays[f"{group}_{i}"] for i, name in enumerate(header[group])}
+            for group in _NAMED_ARRAYS
+        }
         return SavedSolution(
-            formulation_from(header["formulation"]),
+            formulation_from(header["formulation"], expansion.kernel if expansion else None),
             data,
             Status(header["status"]),
             **{name: header[name] for name in _AS_THEY_ARE},
-            theta=_vector(arrays, "theta", data.d),
+            theta=None if expansion else numbers(arrays, "theta", data.d),
+            expansion=expansion,
             theta0=theta0,
             theta0_interval=interval and (float(interval[0]), float(interval[1])),
-            alpha=_vector(arrays, "alpha", data.n) if "alpha" in arrays else None,
+            alpha=numbers(arrays, "alpha", data.n) if "alpha" in arrays else None,
             kkt=_report(header["kkt"]),
             raw_kkt=_report(header["raw_kkt"]),
-            multipliers={
-                name: arrays[f"multiplier_{i}"] for i, name in enumerate(header["multipliers"])
-            },
+            **named,
             findings=Findings(*(header[name] for name in _FINDINGS)),
         )
 
@@ -91,9 +106,9 @@ def _data(described: Header, arrays: Arrays) -> Dataset:
         raise ValueError(f"it has {len(names)} names for {d} columns")
     standardizer = source_rows = None
     if "scale" in arrays:
-        standardizer = Standardizer(_vector(arrays, "mean", d), _vector(arrays, "scale", d))
+        standardizer = Standardizer(numbers(arrays, "mean", d), numbers(arrays, "scale", d))
     if "row_steps" in arrays:
-        source_rows = np.cumsum(_vector(arrays, "row_steps", n), dtype=np.intp)
+        source_rows = np.cumsum(numbers(arrays, "row_steps", n), dtype=np.intp)
     return SavedData(
         np.empty((0, d)),
         np.empty(0),
@@ -105,13 +120,6 @@ def _data(described: Header, arrays: Arrays) -> Dataset:
         label_name=described["label_name"],
         rows_trained_on=n,
     )
-
-
-def _vector(arrays: Arrays, name: str, length: int) -> Array:
-    values = arrays[name]
-    if values.shape != (length,) or values.dtype.kind not in "if" or not np.isfinite(values).all():
-        raise ValueError(f"{name} is not {length} finite numbers")
-    return values
 
 
 def _report(described: dict[str, Any] | None) -> Report | None:

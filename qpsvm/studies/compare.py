@@ -27,6 +27,7 @@ from qpsvm.studies.groups import Group, Posing, explain, group_solutions
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 DEFAULT_SOLVERS = ("osqp", "clarabel")
 _PROSE_WIDTH = 100
@@ -72,7 +73,14 @@ class Comparison(text.Printed):
         ]
         return {"agree": self.agree, "table": self._rows(), "groups": groups, "notes": self.notes}
 
-    def __str__(self) -> str:
+    def plot(self, ax: Any = None) -> Figure:
+        """Draw the formulations side by side. `ax` is an Axes for each, or one to divide up."""
+        from qpsvm.display.panels import comparison_figure
+
+        return comparison_figure(self, ax, on_screen=True)
+
+    def lines(self) -> list[Sequence[Any]]:
+        """The table as it is shown, header first."""
         header = "·form·solver·status·objective·common·θ·θ₀·margin·SVs·raw gap·gap·ms·from best"
         lines = [
             (
@@ -87,8 +95,11 @@ class Comparison(text.Printed):
             )
             for row in self._rows()
         ]
+        return [header.split("·"), *lines]
+
+    def __str__(self) -> str:
         notes = (fill(note, _PROSE_WIDTH, subsequent_indent="  ") for note in self.notes)
-        table = text.table([header.split("·"), *lines])
+        table = text.table(self.lines())
         return "\n\n".join((self.solutions[0].data.summary, table, "\n".join(notes)))
 
     def _rows(self) -> list[dict[str, Any]]:

@@ -20,6 +20,7 @@ from qpsvm.solvers.outcome import DEFAULT_TOL
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +35,12 @@ class Path(text.Printed, Sequence[Solution]):
         import pandas as pd
 
         return pd.DataFrame(self._rows())
+
+    def plot(self, ax: Axes | None = None, kind: str = "margin") -> Axes:
+        """Draw the margin, support vectors and error over C or, if `kind` is "theta", θ."""
+        from qpsvm.display.curves import plot_path
+
+        return plot_path(self, ax, kind)
 
     @overload
     def __getitem__(self, index: int) -> Solution: ...

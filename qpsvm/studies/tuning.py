@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from formulations.base import Formulation
+from formulations.errors import InputError
 from formulations.hinge import RegularizedHinge
 from qpsvm import text
 from qpsvm.data.dataset import Dataset
@@ -15,6 +17,7 @@ from qpsvm.studies.splits import Split
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
 # Weighted sums of the same size can differ in their last digits.
 _TIE = 1e-12
@@ -112,6 +115,18 @@ class Tuning(text.Printed):
         import pandas as pd
 
         return pd.DataFrame(self._rows())
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the validation curve."""
+        from qpsvm.display.curves import plot_tuning
+
+        return plot_tuning(self, ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the chosen, refitted model to exactly `path`, for `qpsvm.load`."""
+        if self.solution is None:
+            raise InputError(f"there is no classifier to save. {self.message}")
+        self.solution.save(path)
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes by name, as `--json` gives them."""

@@ -216,3 +216,66 @@ def test_no_cut_or_changed_byte_gives_another_model(tmp_path):
         except qpsvm.InputError:
             continue
         assert plain(loaded) == expected
+
+
+def laplace(A, B):
+    return np.exp(-np.abs(A[:, None] - B[None]).sum(axis=2))
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array])
+@pytest.mark.parametrize("kernel", [qpsvm.RBF(), qpsvm.Polynomial(2, 0.5, 2)], ids=repr)
+def test_a_kernel_model_keeps_only_its_support_vectors(kernel, form, tmp_path):
+    X, y = blobs()
+    solution = qpsvm.solve(qpsvm.SoftMarginDual(3, kernel=kernel), form(X), y, standardize=True)
+    loaded = reloaded(solution, tmp_path)
+    assert np.array_equal(loaded.decision_function(X + 1), solution.decision_function(X + 1))
+    assert (loaded.formulation, str(loaded)) == (solution.formulation, str(solution))
+    assert loaded.expansion.vectors.shape[0] == len(solution.support) < len(X)
+
+
+def test_a_gram_matrix_is_not_kept(tmp_path):
+    X, y = blobs(200)
+    gram = laplace(X, X)
+    solution = qpsvm.solve(qpsvm.SoftMarginDual(kernel=gram), None, y)
+    loaded = reloaded(solution, tmp_path)
+    assert np.array_equal(loaded.decision_function(gram), solution.decision_function(gram))
+    assert (tmp_path / "model").stat().st_size < gram.nbytes / 50
+
+
+def test_a_kernel_function_must_be_given_again(tmp_path):
+    X, y = blobs()
+    solution = qpsvm.solve(qpsvm.SoftMarginDual(kernel=laplace), X, y)
+    with pytest.raises(qpsvm.InputError, match="function laplace, and a model holds no code"):
+        reloaded(solution, tmp_path)
+    with pytest.raises(qpsvm.InputError, match="other values than laplace"):
+        qpsvm.load(tmp_path / "model", kernel=lambda A, B: laplace(A, B) ** 2)
+    with pytest.raises(qpsvm.InputError, match="only for a model whose kernel was a function"):
+        qpsvm.load(VERSION_1, kernel=laplace)
+    loaded = qpsvm.load(tmp_path / "model", kernel=laplace)
+    assert np.array_equal(loaded.decision_function(X), solution.decision_function(X))
+
+
+@pytest.mark.parametrize(
+    "formulation",
+    [
+        qpsvm.L1SVM(),
+        qpsvm.NuSVM(0.4),
+        qpsvm.ZeroOne(),
+        qpsvm.SoftMargin().subject_to(positive=lambda m: m.theta >= 0),
+    ],
+    ids=repr,
+)
+def test_other_formulations_keep_their_own_kind_of_result(formulation, tmp_path):
+    X, y = blobs(8, 2)
+    solution = qpsvm.solve(formulation, X, y)
+    loaded = reloaded(solution, tmp_path)
+    assert plain(loaded) == plain(solution) | {"slack": None}
+    assert np.array_equal(loaded.decision_function(X), solution.decision_function(X))
+
+
+def test_a_version_1_kernel_model_opens():
+    model = qpsvm.load(VERSION_1.with_name("version-1-kernel.qpsvm"))
+    assert model.formulation == qpsvm.HardMarginDual(kernel=qpsvm.RBF(1.0))
+    xor = [[0, 0], [1, 1], [0, 1], [1, 0]]
+    assert model.decision_function(xor) == pytest.approx([-1, -1, 1, 1])
+    assert model.predict(xor).tolist() == [False, False, True, True]

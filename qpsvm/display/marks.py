@@ -1,0 +1,58 @@
+"""The marks that pictures of one solution share: the two classes, rings, and the title."""
+
+import re
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from formulations.base import Array, Indices
+from qpsvm.data.dataset import Dataset
+from qpsvm.display.canvas import ALARM, BLUE, INK, ORANGE, literal
+from qpsvm.solution import Solution, Status
+
+COLOURS = {1: BLUE, -1: ORANGE}
+_CROWD = 400
+
+
+def mark_size(count: int) -> float:
+    """In points², smaller in a crowd."""
+    return 22.0 if count <= _CROWD else 9.0
+
+
+def draw_classes(ax: Axes, data: Dataset, rows: Indices, points: Array) -> None:
+    for sign, name, label, marker in (
+        (1, "+1", data.classes.positive, "o"),
+        (-1, "−1", data.classes.negative, "s"),
+    ):
+        x, y = points[data.y[rows] == sign].T
+        style: dict[str, Any] = {"color": COLOURS[sign], "marker": marker, "linewidths": 0}
+        entry = f"{literal(label, 22)} ({name})"
+        ax.scatter(x, y, mark_size(len(rows)), alpha=0.8, label=entry, zorder=3, **style)
+
+
+def draw_rings(ax: Axes, points: Array, among: int, label: str) -> None:
+    size = mark_size(among)
+    style: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "linewidths": size / 25}
+    ax.scatter(points[:, 0], points[:, 1], 4.5 * size, label=label, zorder=4, **style)
+
+
+def name_of(solution: Solution, most: int = 64) -> str:
+    """Its formulation, with long numbers rounded."""
+    long_number = r"\d+\.\d{5,}(e[-+]\d+)?"
+    name = re.sub(long_number, lambda found: f"{float(found[0]):.4g}", repr(solution.formulation))
+    return literal(name, most)
+
+
+def set_title(ax: Axes, solution: Solution, title: str, shown: int, *remarks: str) -> None:
+    """The title, over remarks. An answer that is not verified always says so."""
+    settled = solution.status in (Status.OPTIMAL, Status.NOT_SEPARABLE)
+    said = [*([] if settled else [f"NOT VERIFIED ({solution.status})"]), *filter(None, remarks)]
+    if shown < solution.data.n:
+        said.append(f"{shown:,} of {solution.data.n:,} rows")
+    lines = [title]
+    for each in said:
+        if len(lines) > 1 and len(lines[-1]) + len(each) < 46:
+            lines[-1] += f"; {each}"
+        else:
+            lines.append(each)
+    ax.set_title("\n".join(lines), fontsize="medium", color=INK if settled else ALARM)

@@ -1,0 +1,42 @@
+"""α against the margin: at the optimum every row lies on one staircase."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from formulations.base import StandardFormulation
+from formulations.errors import InputError
+from qpsvm.display.canvas import GREY, legend_below
+from qpsvm.display.marks import draw_classes, set_title
+from qpsvm.display.plane import shown_rows
+from qpsvm.solution import Solution
+
+_LINEAR_UP_TO = 12  # wider margins than this would crowd the step at 1 into a corner
+
+
+def draw_slackness(solution: Solution, ax: Axes) -> Axes:
+    if solution.alpha is None or solution.margins is None:
+        raise InputError(f"{solution.formulation!r} ({solution.status}) has no α to draw")
+    rows = shown_rows(solution)
+    margins, alpha = solution.margins[rows], solution.alpha[rows]
+    name, top = "α", None
+    if isinstance(solution.formulation, StandardFormulation):
+        costs = solution.formulation.common_form(solution.data.weights).costs[rows]
+        top = costs.max()
+        if costs.min() < top:
+            alpha, name, top = alpha / costs, "α as a share of the row's cost", 1.0
+    low, high = min(margins.min(), 0.0), max(margins.max(), 2.0)
+    if top is not None:
+        height = 1.1 * alpha.max() if np.isinf(top) else top
+        corners = [(low, height), (1, height), (1, 0), (high, 0)][int(np.isinf(top)) :]
+        label = "where the optimum lies"
+        ax.plot(*np.transpose(corners), color=GREY, alpha=0.45, linewidth=3, label=label)
+    ax.axvline(0, color=GREY, linestyle=":", linewidth=1)
+    draw_classes(ax, solution.data, rows, np.column_stack([margins, alpha]))
+    if high - low > _LINEAR_UP_TO:
+        ax.set_xscale("symlog", linthresh=1, linscale=1)
+        ax.xaxis.set_major_formatter("{x:g}")
+    ax.set(xlabel="margin y·score", ylabel=name)
+    gap = "" if solution.kkt is None else f"relative gap {solution.kkt.gap:.1e}"
+    set_title(ax, solution, "Complementary slackness", len(rows), gap)
+    legend_below(ax)
+    return ax
