@@ -76,6 +76,11 @@ class Solution(text.Printed):
                 values.setflags(write=False)
 
     @property
+    def inputs(self) -> Dataset:
+        """The training data before any feature map: new rows must have its columns."""
+        return self.data if self.feature_map is None else self.feature_map.inputs
+
+    @property
     def theta_norm(self) -> float | None:
         if self.expansion is not None:
             return self.expansion.norm
@@ -178,11 +183,6 @@ class Solution(text.Printed):
         """Write the classifier and its check to exactly `path`, for `qpsvm.load`."""
         from qpsvm.storage.model import save
 
-        if self.feature_map is not None:
-            raise InputError(
-                "a model file holds no code, so it cannot hold a feature map: use a dual with "
-                "kernel=Polynomial(...), or solve on the mapped rows and map new ones yourself"
-            )
         save(self, path)
 
     def to_dict(self) -> dict[str, Any]:
@@ -231,7 +231,7 @@ class Solution(text.Printed):
         return facts
 
     def _features(self, X: Any) -> Matrix:
-        data = self.data if self.feature_map is None else self.feature_map.inputs
+        data = self.inputs
         names, given = data.feature_names, column_names(X)
         if names and given and given != names:
             if missing := [name for name in names if name not in given]:

@@ -27,7 +27,7 @@ def predict(
 
     require_destinations(output, inputs=[model, file])
     solution = load(model)
-    data, options = solution.data, reading.read_options()
+    data, options = solution.inputs, reading.read_options()
     table = with_progress(
         f"Reading {file}",
         lambda _: read_for_model(file, data.feature_names, data.d, data.label_name, options),

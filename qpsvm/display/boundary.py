@@ -3,9 +3,12 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from scipy.sparse import csr_array
 
 from formulations.base import Array
+from formulations.errors import InputError
 from qpsvm import text
+from qpsvm.baseline import Baseline
 from qpsvm.data.kernel_data import kernel_of
 from qpsvm.display.canvas import GREEN, GREY, INK, legend_below
 from qpsvm.display.marks import COLOURS, draw_classes, draw_rings, name_of, set_title
@@ -22,23 +25,32 @@ _LEVELS = ((0, "-", 1.6, "boundary"), (1, "--", 1.0, "margin"), (-1, "--", 1.0, 
 def draw_boundary(solution: Solution, ax: Axes, title: str = "", legend: bool = True) -> Axes:
     plane = plane_of(solution)
     box, squeezed = _frame(ax, plane, solution)
+    remarks = [_finding(solution), "axes not to scale" if squeezed else ""]
     draw_classes(ax, solution.data, plane.rows, plane.points)
     if solution.alpha is not None:
         support = plane.points[solution.alpha[plane.rows] > 0]
-        draw_rings(ax, support, len(plane.rows), "support vector")
+        ringed = "once a mistake" if isinstance(solution, Baseline) else "support vector"
+        draw_rings(ax, support, len(plane.rows), ringed)
     if solution.witness is not None:
         _draw_witness(ax, plane, solution, solution.witness[plane.rows])
     elif plane.normal is not None:
-        _draw_band(ax, plane.normal, plane.offset, box)
-        _draw_slack(ax, plane, solution, plane.normal)
-    elif has_boundary(solution):
-        _draw_contours(ax, solution, box)
+        _draw_band(ax, plane.normal, plane.offset, box, _margin_score(solution))
+        if not isinstance(solution, Baseline):
+            _draw_slack(ax, plane, solution, plane.normal)
+    elif has_boundary(solution) and not _draw_contours(ax, solution, box):
+        remarks.append("no curves: the score is undefined in places")
     ax.set(xlim=box[:, 0], ylim=box[:, 1], xlabel=plane.titles[0], ylabel=plane.titles[1])
-    remarks = _finding(solution), "axes not to scale" if squeezed else ""
     set_title(ax, solution, title or name_of(solution), len(plane.rows), *remarks)
     if legend:
         legend_below(ax)
     return ax
+
+
+def _margin_score(solution: Solution) -> float:
+    """The score on the margin lines: 1, but the perceptron's margin ends at its nearest row."""
+    if isinstance(solution, Baseline):
+        return max((solution.margin or 0.0) * (solution.theta_norm or 0.0), 0.0)
+    return 1.0
 
 
 def _finding(solution: Solution) -> str:
@@ -52,6 +64,8 @@ def _finding(solution: Solution) -> str:
         return f"no boundary: every row scores {text.cell(solution.theta0, 3)}"
     support = solution.support
     counted = "" if support is None else f", {len(support):,} support vectors"
+    if isinstance(solution, Baseline):
+        counted = f", {solution.mistakes:,} mistakes"
     return f"margin {text.cell(solution.margin, 3)}{counted}"
 
 
@@ -72,8 +86,8 @@ def _frame(ax: Axes, plane: Plane, solution: Solution) -> tuple[Array, bool]:
     return np.array([middle - reach, middle + reach]), plane.to_scale and not equal
 
 
-def _draw_band(ax: Axes, normal: Array, offset: float, box: Array) -> None:
-    """The lines of score 0 and ±1, found with the view as a unit square to survive any units."""
+def _draw_band(ax: Axes, normal: Array, offset: float, box: Array, edge: float) -> None:
+    """The lines of score 0 and ±edge, found with the view as a unit square to survive any units."""
     middle, sides = box.mean(axis=0), box[1] - box[0]
     slope = normal * sides
     steepness = float(np.linalg.norm(slope))
@@ -81,7 +95,7 @@ def _draw_band(ax: Axes, normal: Array, offset: float, box: Array) -> None:
     along = 10 * np.array([-across[1], across[0]])
     ends = {}
     for level, style, width, label in _LEVELS:
-        foot = across * np.clip((level - normal @ middle - offset) / steepness, -10, 10)
+        foot = across * np.clip((edge * level - normal @ middle - offset) / steepness, -10, 10)
         ends[level] = middle + sides * np.array([foot - along, foot + along])
         ax.plot(*ends[level].T, linestyle=style, color=INK, linewidth=width, label=label)
     ax.fill(*np.vstack([ends[1], ends[-1][::-1]]).T, color=GREY, alpha=0.12, linewidth=0)
@@ -100,25 +114,36 @@ def _draw_slack(ax: Axes, plane: Plane, solution: Solution, normal: Array) -> No
         ax.add_collection(LineCollection(segments, colors=GREEN, linewidths=width, label="slack"))
 
 
-def _draw_contours(ax: Axes, solution: Solution, box: Array) -> None:
+def _draw_contours(ax: Axes, solution: Solution, box: Array) -> bool:
+    """Draw the boundary and the margin as curves, and say whether that could be done."""
     x, y = np.meshgrid(*np.linspace(box[0], box[1], _GRID).T)
-    data = solution.data
+    data = solution.inputs
     grid = np.column_stack([x.ravel(), y.ravel()]) if data.d == 2 else x[0, :, None]
     if data.standardizer is not None:
         grid = grid * data.standardizer.scale + data.standardizer.mean
-    scores = np.broadcast_to(solution.decision_function(grid).reshape(-1, _GRID), x.shape)
-    ax.contourf(x, y, scores, [-1, 1], colors=[GREY], alpha=0.12)
-    for level, style, width, label in _LEVELS:
+    try:
+        with np.errstate(all="ignore"):
+            scores = solution.decision_function(
+                grid if isinstance(data.X, np.ndarray) else csr_array(grid)
+            )
+    except InputError:  # a user's function, such as a logarithm, need not have a value everywhere
+        return False
+    scores = np.broadcast_to(scores.reshape(-1, _GRID), x.shape)
+    if edge := _margin_score(solution):
+        scores = scores / edge
+        ax.contourf(x, y, scores, [-1, 1], colors=[GREY], alpha=0.12)
+    for level, style, width, label in _LEVELS if edge else _LEVELS[:1]:
         if scores.min() < level < scores.max():
             ax.contour(x, y, scores, [level], colors=INK, linestyles=style, linewidths=width)
         ax.plot([], [], linestyle=style, color=INK, linewidth=width, label=label)
+    return True
 
 
 def _draw_witness(ax: Axes, plane: Plane, solution: Solution, weights: Array) -> None:
     """Each class's weighted mean, tied to its rows. With an offset the two means are one point."""
     draw_rings(ax, plane.points[weights > 0], len(plane.rows), "witness row")
-    if kernel_of(solution.formulation) is not None:  # the means meet in a space that is not drawn
-        return
+    if kernel_of(solution.formulation) is not None or solution.feature_map is not None:
+        return  # the means meet in a space that is not drawn
     means = []
     for sign, colour in COLOURS.items():
         used = (weights > 0) & (solution.data.y[plane.rows] == sign)

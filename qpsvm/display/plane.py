@@ -68,8 +68,9 @@ def has_boundary(solution: Solution) -> bool:
 def plane_of(solution: Solution) -> Plane:
     data, rows = solution.data, shown_rows(solution)
     theta = solution.theta if has_boundary(solution) else None
-    if data.d <= 2 and not isinstance(kernel_of(solution.formulation), Precomputed):
-        return _own_columns(data, rows, theta, solution.theta0 or 0.0)
+    if solution.inputs.d <= 2 and not isinstance(kernel_of(solution.formulation), Precomputed):
+        straight = theta if solution.feature_map is None else None
+        return _own_columns(solution.inputs, rows, straight, solution.theta0 or 0.0)
     X = data.X[rows]
     shift = far_centre(X)
     sample = Rows(X, shift)

@@ -37,6 +37,7 @@ def draw_slackness(solution: Solution, ax: Axes) -> Axes:
         ax.xaxis.set_major_formatter("{x:g}")
     ax.set(xlabel="margin y·score", ylabel=name)
     gap = "" if solution.kkt is None else f"relative gap {solution.kkt.gap:.1e}"
-    set_title(ax, solution, "Complementary slackness", len(rows), gap)
+    title = "α against the margin" if top is None else "Complementary slackness"
+    set_title(ax, solution, title, len(rows), gap)
     legend_below(ax)
     return ax

@@ -72,13 +72,6 @@ def opened_archive(path: str | os.PathLike[str]) -> Iterator[tuple[Header, Array
             raise InputError(f"the model is damaged ({reason})") from None
 
 
-def numbers(arrays: Arrays, name: str, *shape: int) -> NDArray[Any]:
-    values = arrays[name]
-    if values.shape != shape or values.dtype.kind not in "biuf" or not np.isfinite(values).all():
-        raise ValueError(f"{name} is not {' × '.join(map(str, shape))} finite numbers")
-    return values
-
-
 def _contents(archive: zipfile.ZipFile) -> tuple[Header, Arrays]:
     if _HEADER not in archive.namelist():
         raise InputError(_FOREIGN)

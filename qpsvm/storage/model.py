@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,10 @@ from qpsvm.data.labels import Classes
 from qpsvm.data.standardize import Standardizer
 from qpsvm.kkt.report import Condition, Report
 from qpsvm.solution import Solution, Status
-from qpsvm.storage.archive import Arrays, Header, numbers, opened_archive, write_archive
+from qpsvm.storage.archive import Arrays, Header, opened_archive, write_archive
 from qpsvm.storage.expansions import expansion_from, expansion_parts
+from qpsvm.storage.maps import map_from, map_parts
+from qpsvm.storage.parts import numbers
 from qpsvm.storage.recipes import formulation_from, recipe_of
 from qpsvm.storage.saved import Findings, SavedData, SavedReport, SavedSolution
 
@@ -26,7 +28,7 @@ _FINDINGS = tuple(each.name for each in fields(Findings))
 def save(solution: Solution, path: str | os.PathLike[str]) -> None:
     if solution.theta0 is None:
         raise InputError(f"there is no classifier to save ({solution.status}). {solution.message}")
-    data, standardizer = solution.data, solution.data.standardizer
+    data, standardizer = solution.inputs, solution.inputs.standardizer
     header: dict[str, Any] = {
         "formulation": recipe_of(solution.formulation),
         "status": solution.status,
@@ -43,6 +45,7 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
         "kkt": solution.kkt and solution.kkt.to_dict(),
         "raw_kkt": solution.raw_kkt and solution.raw_kkt.to_dict(),
         "kernel": None,
+        "features": None,
     }
     arrays: dict[str, Any] = {
         "theta": solution.theta,
@@ -59,16 +62,19 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
     if solution.expansion is not None:
         header["kernel"], of_kernel = expansion_parts(solution.expansion)
         arrays |= of_kernel
+    if solution.feature_map is not None:
+        header["features"], of_map = map_parts(solution.feature_map, solution.data.d)
+        arrays |= of_map
     present = {name: np.asarray(each) for name, each in arrays.items() if each is not None}
     header["arrays"] = list(present)
     write_archive(path, header, present)
 
 
-def load(path: str | os.PathLike[str], *, kernel: Any = None) -> Solution:
+def load(path: str | os.PathLike[str], *, kernel: Any = None, features: Any = None) -> Solution:
     """Open a model that `Solution.save` or `--save` wrote. No code in the file is ever run.
 
     It predicts exactly as the original did, and has its α and its check but not the training rows.
-    A model whose kernel was a function needs that function again, as `kernel`.
+    If its kernel or feature map was a function of yours, pass that again.
     """
     with opened_archive(path) as (header, found):
         arrays = {name: found[name] for name in header["arrays"]}
@@ -76,8 +82,14 @@ def load(path: str | os.PathLike[str], *, kernel: Any = None) -> Solution:
         interval, theta0 = header["theta0_interval"], float(header["theta0"])
         if not math.isfinite(theta0):
             raise ValueError(f"theta0 is {theta0}")
-        if kernel is not None and "probe" not in arrays:
-            raise InputError("kernel= is only for a model whose kernel was a function")
+        for keyword, given in (("kernel", kernel), ("features", features)):
+            if given is not None and (header[keyword] or {}).get("name") != "function":
+                raise InputError(f"{keyword}= is only for a model that was given a function there")
+        feature_map = None
+        if header["features"]:
+            feature_map = map_from(header["features"], arrays, data, features)
+            mapped = np.empty((0, header["features"]["columns"]))
+            data = replace(data, X=mapped, feature_names=None, standardizer=None)
         expansion = expansion_from(header, arrays, data.d, kernel) if header["kernel"] else None
         named: dict[str, Any] = {
             group: {name: arrays[f"{group}_{i}"] for i, name in enumerate(header[group])}
@@ -90,6 +102,7 @@ def load(path: str | os.PathLike[str], *, kernel: Any = None) -> Solution:
             **{name: header[name] for name in _AS_THEY_ARE},
             theta=None if expansion else numbers(arrays, "theta", data.d),
             expansion=expansion,
+            feature_map=feature_map,
             theta0=theta0,
             theta0_interval=interval and (float(interval[0]), float(interval[1])),
             alpha=numbers(arrays, "alpha", data.n) if "alpha" in arrays else None,

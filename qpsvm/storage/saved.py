@@ -66,6 +66,7 @@ class Findings:
     """What a solution works out from its training rows."""
 
     theta_norm: float | None
+    margin: float | None
     zero_one_risk: float | None
     hinge_risk: float | None
     alpha_unique: bool | None
@@ -80,6 +81,10 @@ class SavedSolution(Solution):
     @property
     def theta_norm(self) -> float | None:
         return self.findings.theta_norm
+
+    @property
+    def margin(self) -> float | None:
+        return self.findings.margin
 
     @property
     def zero_one_risk(self) -> float | None:

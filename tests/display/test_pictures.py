@@ -199,3 +199,19 @@ def test_the_validation_curve_rings_the_choice(grid):
     assert marks(ax, "chosen").tolist() == [[tuning.ties[0], tuning.validation_error]]
     assert marks(ax, "validation")[:, 1].tolist() == tuning.table.validation_error[:2].tolist()
     assert ("± std of folds" in entries(ax)) == ("folds" in grid)
+
+
+def test_a_feature_map_is_drawn_on_the_users_own_columns():
+    X, y = case_data("theta_zero_xor")
+    ax = drawn(qpsvm.solve(qpsvm.HardMargin(), X, y, features=qpsvm.PolynomialFeatures(2)))
+    assert np.array_equal(marks(ax, "1.0 (+1)"), X[y > 0])
+    assert "boundary" in entries(ax)
+    undefined_below_zero = qpsvm.solve(qpsvm.SoftMargin(), X + 1.01, X[:, 0], features=np.log)
+    assert "no curves" in drawn(undefined_below_zero).get_title()
+
+
+def test_the_perceptrons_margin_ends_at_its_nearest_row():
+    solution = qpsvm.solve(qpsvm.Perceptron(), *separable(d=2))
+    ax = drawn(solution)
+    assert solution.decision_function(marks(ax, "margin")) == pytest.approx(solution.margins.min())
+    assert not {"slack", "support vector"} & set(entries(ax))

@@ -249,7 +249,7 @@ def test_a_kernel_function_must_be_given_again(tmp_path):
         reloaded(solution, tmp_path)
     with pytest.raises(qpsvm.InputError, match="other values than laplace"):
         qpsvm.load(tmp_path / "model", kernel=lambda A, B: laplace(A, B) ** 2)
-    with pytest.raises(qpsvm.InputError, match="only for a model whose kernel was a function"):
+    with pytest.raises(qpsvm.InputError, match="only for a model that was given a function"):
         qpsvm.load(VERSION_1, kernel=laplace)
     loaded = qpsvm.load(tmp_path / "model", kernel=laplace)
     assert np.array_equal(loaded.decision_function(X), solution.decision_function(X))
@@ -261,6 +261,7 @@ def test_a_kernel_function_must_be_given_again(tmp_path):
         qpsvm.L1SVM(),
         qpsvm.NuSVM(0.4),
         qpsvm.ZeroOne(),
+        qpsvm.Perceptron(max_mistakes=50),
         qpsvm.SoftMargin().subject_to(positive=lambda m: m.theta >= 0),
     ],
     ids=repr,
@@ -279,3 +280,29 @@ def test_a_version_1_kernel_model_opens():
     xor = [[0, 0], [1, 1], [0, 1], [1, 0]]
     assert model.decision_function(xor) == pytest.approx([-1, -1, 1, 1])
     assert model.predict(xor).tolist() == [False, False, True, True]
+
+
+@pytest.mark.parametrize("kernel", [None, qpsvm.RBF()], ids=repr)
+def test_a_polynomial_feature_map_is_kept(kernel, tmp_path):
+    X, y = blobs()
+    frame, features = pd.DataFrame(X, columns=list("abc")), qpsvm.PolynomialFeatures(2, 0.5)
+    formulation = qpsvm.SoftMarginDual(kernel=kernel)
+    solution = qpsvm.solve(formulation, frame, y, features=features, standardize=True)
+    loaded = reloaded(solution, tmp_path)
+    scores = loaded.decision_function(frame[list("cab")])
+    assert np.array_equal(scores, solution.decision_function(frame))
+    assert str(loaded) == str(solution)
+
+
+def test_a_feature_function_must_be_given_again(tmp_path):
+    X, y = blobs()
+    solution = qpsvm.solve(qpsvm.SoftMargin(), X, y, features=np.tanh)
+    with pytest.raises(qpsvm.InputError, match=r"function tanh.*features=that_function"):
+        reloaded(solution, tmp_path)
+    with pytest.raises(qpsvm.InputError, match="other values than tanh"):
+        qpsvm.load(tmp_path / "model", features=np.sin)
+    loaded = qpsvm.load(tmp_path / "model", features=np.tanh)
+    loaded.save(tmp_path / "copy")
+    copy = qpsvm.load(tmp_path / "copy", features=np.tanh)
+    for each in (loaded, copy):
+        assert np.array_equal(each.decision_function(X), solution.decision_function(X))
