@@ -25,7 +25,7 @@ th, td { padding: .2rem .6rem; text-align: left; white-space: nowrap }
 th { border-bottom: 2px solid #1c2330 }
 tr:nth-child(even), pre { background: #f3f5f8 }
 pre { padding: 1rem }
-img { max-width: 100% }
+img { max-width: 100%; margin-top: 1rem }
 """
 
 
