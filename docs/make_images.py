@@ -28,8 +28,8 @@ def main() -> None:
     cancer = qpsvm.as_dataset(*load_breast_cancer(return_X_y=True))
     moons = qpsvm.as_dataset(*make_moons(120, noise=0.2, random_state=0))
 
-    figure = Figure((6.6, 4.0), layout="constrained")
-    qpsvm.solve(qpsvm.SoftMargin(C=10), petals).plot(figure.add_subplot())
+    figure = Figure((6.6, 4.3), layout="constrained")
+    qpsvm.solve(qpsvm.SoftMargin(C=1), petals).plot(figure.add_subplot())
     keep("boundary", figure, dpi=120)
 
     figure = Figure((10, 4.4), layout="constrained")

@@ -7,7 +7,10 @@ from typing import Any
 
 def printable(text: object) -> str:
     """`text` with control characters spelled out, so that a label cannot drive the terminal."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
+    shown = str(text)
+    if shown.isprintable():
+        return shown
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in shown)
 
 
 def spreadsheet_safe(value: Any) -> Any:

@@ -18,6 +18,7 @@ from qpsvm.solution import Solution
 _PADDING = 0.07
 # Past these ratios of their sides, equal axes would squeeze the points into a line.
 _MOST_STRETCH = {View.FEATURES: 25.0, View.ALONG_THETA: 6.0, View.SPREAD: 6.0}
+_HEIGHT_LEFT = 0.78  # once a layout has made room for the title and the legend
 _GRID = 160
 _LEVELS = ((0, "-", 1.6, "boundary"), (1, "--", 1.0, "margin"), (-1, "--", 1.0, "_margin"))
 
@@ -79,7 +80,9 @@ def _frame(ax: Axes, plane: Plane, solution: Solution) -> tuple[Array, bool]:
     sides = np.where(sides > 0, sides, sides.max() / 2 or 1.0)
     sides = np.maximum(sides, 1e-12 * np.abs(middle))  # what the coordinates can resolve
     if equal:
-        room = ax.get_position(original=True).transformed(ax.figure.transSubfigure).size
+        room = np.array(ax.get_position(original=True).transformed(ax.figure.transSubfigure).size)
+        if ax.get_figure(root=True).get_layout_engine():  # type: ignore[union-attr]
+            room[1] *= _HEIGHT_LEFT
         sides = room * (sides / room).max()
         ax.set_aspect("equal")
     reach = sides * (0.5 + _PADDING)
@@ -97,7 +100,8 @@ def _draw_band(ax: Axes, normal: Array, offset: float, box: Array, edge: float) 
     for level, style, width, label in _LEVELS:
         foot = across * np.clip((edge * level - normal @ middle - offset) / steepness, -10, 10)
         ends[level] = middle + sides * np.array([foot - along, foot + along])
-        ax.plot(*ends[level].T, linestyle=style, color=INK, linewidth=width, label=label)
+        if edge or not level:
+            ax.plot(*ends[level].T, linestyle=style, color=INK, linewidth=width, label=label)
     ax.fill(*np.vstack([ends[1], ends[-1][::-1]]).T, color=GREY, alpha=0.12, linewidth=0)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from formulations.base import Array, Indices
+from qpsvm.baseline import Baseline
 from qpsvm.data.dataset import Dataset
 from qpsvm.display.canvas import ALARM, BLUE, INK, ORANGE, literal
 from qpsvm.solution import Solution, Status
@@ -46,6 +47,8 @@ def name_of(solution: Solution, most: int = 64) -> str:
 def set_title(ax: Axes, solution: Solution, title: str, shown: int, *remarks: str) -> None:
     """The title, over remarks. An answer that is not verified always says so."""
     settled = solution.status in (Status.OPTIMAL, Status.NOT_SEPARABLE)
+    if isinstance(solution, Baseline):
+        settled, remarks = True, ("a baseline, not an optimum", *remarks)
     said = [*([] if settled else [f"NOT VERIFIED ({solution.status})"]), *filter(None, remarks)]
     if shown < solution.data.n:
         said.append(f"{shown:,} of {solution.data.n:,} rows")

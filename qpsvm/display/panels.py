@@ -46,7 +46,9 @@ def comparison_figure(comparison: Comparison, ax: Any = None, on_screen: bool = 
     solutions = _one_for_each_formulation(comparison.solutions)
     axes = _panels(len(solutions), ax, on_screen)
     for solution, panel in zip(solutions, axes, strict=False):
-        title = f"{name_of(solution, 48)} on {solution.solver}"
+        title = name_of(solution, 48)
+        if solution not in comparison.baselines:
+            title += f" on {solution.solver}"
         draw_boundary(solution, panel, title, legend=False)
     figure = axes[0].get_figure(root=True)
     assert figure is not None
@@ -57,7 +59,12 @@ def comparison_figure(comparison: Comparison, ax: Any = None, on_screen: bool = 
             entries |= dict(zip(labels, handles, strict=True))
         columns = 3 * min(len(axes), _COLUMNS)
         figure.legend(
-            entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False
+            entries.values(),
+            entries,
+            loc="outside lower center",
+            ncols=columns,
+            frameon=False,
+            borderpad=0.9,
         )
     return figure
 
