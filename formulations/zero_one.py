@@ -11,7 +11,7 @@ from formulations.errors import InputError, require_positive
 from formulations.parts import classifier, primal
 
 MOST_ROWS = 500
-MOST_COLUMNS = 200
+MOST_COLUMNS = 1000
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,5 +65,5 @@ def require_small(data: Examples) -> None:
     if data.n > MOST_ROWS or data.d > MOST_COLUMNS:
         raise InputError(
             f"the zero-one loss on {data.n:,} × {data.d:,} is past the limit of {MOST_ROWS} rows "
-            f"and {MOST_COLUMNS} columns, since its search is exponential: use the soft margin"
+            f"and {MOST_COLUMNS:,} columns, since its search is exponential: use the soft margin"
         )

@@ -38,7 +38,7 @@ def solve_zero_one(formulation: ZeroOne, data: Dataset, solver: str, goal: Goal)
     claimed = None if found.given_up is None else rows.weights[found.given_up].sum()
     recounted = rows.weights[best.mistakes].sum()
     matches = claimed is not None and bool(np.isclose(claimed, recounted, rtol=1e-12, atol=0))
-    if found.claim == "optimal" and matches and abs(gap) <= max(goal.tol, _SCIP_GAP):
+    if found.claim in ("optimal", "gaplimit") and matches and abs(gap) <= max(goal.tol, _SCIP_GAP):
         status, message = Status.OPTIMAL, f"{counted}, as SCIP does, and meets SCIP's lower bound."
     elif found.claim == "timelimit":
         status = Status.LIMIT

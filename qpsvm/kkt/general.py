@@ -12,6 +12,7 @@ or grow to rival the constants it is compared with.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -41,7 +42,7 @@ class _Priced:
     repair: Array
 
     @property
-    def binds(self) -> Array:
+    def binds(self) -> Any:
         """False for the entries of a bound at infinity."""
         return np.isfinite(self.slack).all(axis=1)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
@@ -20,7 +21,10 @@ from qpsvm.solvers.declared import run_solver
 from qpsvm.solvers.outcome import Goal
 
 _FINEST_GAP = 1e-12  # what the general check can resolve
-_NEGLIGIBLE = 1e-7  # a guess at what is zero, which the check then has to bear out
+_HOPELESS = 1e-4  # a gap that no zeroing will mend
+# Guesses at the share below which a value is zero. The check has to bear them out.
+_NEGLIGIBLE = (1e-7, 1e-9, 1e-11)
+_IDLE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +53,26 @@ def solve_custom(
     formulation: Formulation, data: Examples, solver: str, goal: Goal, polishing: bool
 ) -> Attempt:
     """Try each change of variable with the same solver until one checks."""
-    attempts: list[Attempt] = []
+    attempts = []
+    for attempt in _attempts(formulation, data, solver, goal, polishing):
+        attempts.append(attempt)
+        if attempt.ok or goal.expired or not polishing:
+            break
+    return min(attempts, key=lambda attempt: attempt.doubt)
+
+
+def _attempts(
+    formulation: Formulation, data: Examples, solver: str, goal: Goal, polishing: bool
+) -> Iterator[Attempt]:
     for model in _models(data, formulation.offset):
         declaration = formulation.declare(model)
         _require_convex(formulation, declaration)
-        attempts.append(_attempt(declaration, model, solver, goal, polishing, 1.0))
-        if not attempts[-1].ok and polishing and not goal.expired:
-            unit = _objective_unit(declaration.problem, attempts[-1].report)
-            attempts.append(_attempt(declaration, model, solver, goal, polishing, unit))
-        if attempts[-1].ok or goal.expired or not polishing:
-            break
-    return min(attempts, key=lambda attempt: attempt.doubt)
+        attempt = partial(_attempt, declaration, model, solver, goal, polishing)
+        first = attempt(goal.tol / 1e4, 1.0)
+        yield first
+        if solver == "osqp":  # it solves for an exact vertex, but only once it has converged
+            yield from (attempt(accuracy, 1.0) for accuracy in (1e-6, 1e-4))
+        yield attempt(goal.tol / 1e4, _objective_unit(declaration.problem, first.report))
 
 
 def _models(data: Examples, offset: bool) -> Iterator[Model]:
@@ -71,7 +84,7 @@ def _models(data: Examples, offset: bool) -> Iterator[Model]:
     sizes = dense(abs(X).max(axis=0)).ravel()
     sizes = 2.0 ** np.round(np.log2(np.where(sizes > 0, sizes, 1.0)))
     recipes = (sizes, np.ones(data.d), np.maximum(sizes, 1.0), np.sqrt(sizes))
-    for scales in map(np.array, dict.fromkeys(map(tuple, recipes))):
+    for scales in {recipe.tobytes(): recipe for recipe in recipes}.values():
         scaled = cp.Variable(data.d, name="theta")
         theta = cp.multiply(1 / scales, scaled)
         at_centre = cp.Variable(name="theta0") if offset else cp.Constant(0.0)
@@ -102,11 +115,11 @@ def _require_convex(formulation: Formulation, declaration: Declaration) -> None:
 
 
 def _attempt(
-    declaration: Declaration, model: Model, solver: str, goal: Goal, polishing: bool, unit: float
+    declaration: Declaration, model: Model, solver: str, goal: Goal, polishing: bool, accuracy: float, unit: float
 ) -> Attempt:
     problem = declaration.problem
     in_units = cp.Problem(problem.objective * (1 / unit), problem.constraints)
-    claim = run_solver(in_units, solver, goal.tol / 1e4, goal)
+    claim = run_solver(in_units, solver, accuracy, goal)
     values = [variable.value for variable in problem.variables()]
     if claim == "solver_error" or any(v is None or not np.isfinite(dense(v)).all() for v in values):
         return Attempt(claim)
@@ -165,23 +178,34 @@ def _with_exact_zeros(
     """Zero what seems to be zero in θ and the multipliers, and keep that if it checks."""
     problem = declaration.problem
     found = [(leaf, leaf.value) for leaf in [*problem.variables(), *_duals(problem)]]
-    if any(value is None for _, value in found):
+    if any(value is None for _, value in found) or not raw.gap < _HOPELESS:
         return raw
-    for everything in (True, False) if raw.optimum_may_be_zero else (False,):
-        _zero_idle_multipliers(problem)
-        if everything:
-            for variable in problem.variables():
-                variable.save_value(np.zeros(variable.shape))
-        elif model.margins.value is not None:
-            (scaled,) = model.theta.variables()
-            pull = dense(abs(model.X).max(axis=0)).ravel() * np.abs(model.theta.value)
-            scaled.value = scaled.value * (pull > _NEGLIGIBLE * np.abs(model.margins.value).max())
+    for _ in _guesses_of_zeros(problem, model, raw.optimum_may_be_zero):
         report = _check(declaration, model, goal)
         if report.ok:
             return report
         for leaf, value in found:
             leaf.save_value(value)
     return raw
+
+
+def _guesses_of_zeros(problem: cp.Problem, model: Model, all_may_be: bool) -> Iterator[None]:
+    """Put one guess after another into the variables, the boldest first."""
+    if all_may_be:
+        for variable in problem.variables():
+            variable.save_value(np.zeros(variable.shape))
+        yield
+    (scaled,) = model.theta.variables()
+    guesses: list[Array | None] = [None]  # a dual has no θ
+    if scaled.id in {variable.id for variable in problem.variables()}:
+        pull = dense(abs(model.X).max(axis=0)).ravel() * np.abs(model.theta.value)
+        size = np.abs(model.margins.value).max()
+        masks = (pull > share * size for share in (*_NEGLIGIBLE, 0.0))
+        guesses = list({mask.tobytes(): scaled.value * mask for mask in masks}.values())
+    for guess in guesses:
+        _zero_idle_multipliers(problem)
+        scaled.value = guess
+        yield
 
 
 def _zero_idle_multipliers(problem: cp.Problem) -> None:
@@ -191,5 +215,5 @@ def _zero_idle_multipliers(problem: cp.Problem) -> None:
             dual, slack = constraint.dual_variables[0], -dense(constraint.expr.value)
             price = np.maximum(dense(dual.value), 0.0).reshape(slack.shape)
             room = np.abs(slack[np.isfinite(slack)]).max(initial=0.0)
-            idle = (price * room < slack * price.max()) & (price < 100 * _NEGLIGIBLE * price.max())
+            idle = (price * room < slack * price.max()) & (price < _IDLE * price.max())
             dual.save_value(np.where(idle, 0.0, price))
