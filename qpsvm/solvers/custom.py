@@ -19,6 +19,7 @@ from qpsvm.kkt.problem_report import ProblemCondition, ProblemReport
 from qpsvm.kkt.terms import addends, dense, magnitude
 from qpsvm.solvers.declared import run_solver
 from qpsvm.solvers.outcome import Goal
+from qpsvm.solvers.quirks import quirks_of
 
 _FINEST_GAP = 1e-12  # what the general check can resolve
 _HOPELESS = 1e-4  # a gap that no zeroing will mend
@@ -68,11 +69,12 @@ def _attempts(
         declaration = formulation.declare(model)
         _require_convex(formulation, declaration)
         attempt = partial(_attempt, declaration, model, solver, goal, polishing)
-        first = attempt(goal.tol / 1e4, 1.0)
+        first = attempt()
         yield first
-        if solver == "osqp":  # it solves for an exact vertex, but only once it has converged
-            yield from (attempt(accuracy, 1.0) for accuracy in (1e-6, 1e-4))
-        yield attempt(goal.tol / 1e4, _objective_unit(declaration.problem, first.report))
+        yield attempt(unit=_objective_unit(declaration.problem, first.report))
+        if first.claim == "user_limit" and quirks_of(solver).last_resort:
+            yield attempt(last_resort=True)
+            return
 
 
 def _models(data: Examples, offset: bool) -> Iterator[Model]:
@@ -81,8 +83,8 @@ def _models(data: Examples, offset: bool) -> Iterator[Model]:
     centre = far_centre(data.X) if offset else None
     rows = Rows(data.X, centre)
     X = sparse.csr_array(rows.X if rows.sparse else rows.dense())
-    sizes = dense(abs(X).max(axis=0)).ravel()
-    sizes = 2.0 ** np.round(np.log2(np.where(sizes > 0, sizes, 1.0)))
+    largest = dense(abs(X).max(axis=0)).ravel()
+    sizes = 2.0 ** np.round(np.log2(np.where(largest > 0, largest, 1.0)))
     recipes = (sizes, np.ones(data.d), np.maximum(sizes, 1.0), np.sqrt(sizes))
     for scales in {recipe.tobytes(): recipe for recipe in recipes}.values():
         scaled = cp.Variable(data.d, name="theta")
@@ -115,11 +117,18 @@ def _require_convex(formulation: Formulation, declaration: Declaration) -> None:
 
 
 def _attempt(
-    declaration: Declaration, model: Model, solver: str, goal: Goal, polishing: bool, accuracy: float, unit: float
+    declaration: Declaration,
+    model: Model,
+    solver: str,
+    goal: Goal,
+    polishing: bool,
+    *,
+    unit: float = 1.0,
+    last_resort: bool = False,
 ) -> Attempt:
     problem = declaration.problem
     in_units = cp.Problem(problem.objective * (1 / unit), problem.constraints)
-    claim = run_solver(in_units, solver, accuracy, goal)
+    claim = run_solver(in_units, solver, goal.tol / 1e4, goal, last_resort)
     values = [variable.value for variable in problem.variables()]
     if claim == "solver_error" or any(v is None or not np.isfinite(dense(v)).all() for v in values):
         return Attempt(claim)
@@ -201,7 +210,7 @@ def _guesses_of_zeros(problem: cp.Problem, model: Model, all_may_be: bool) -> It
         pull = dense(abs(model.X).max(axis=0)).ravel() * np.abs(model.theta.value)
         size = np.abs(model.margins.value).max()
         masks = (pull > share * size for share in (*_NEGLIGIBLE, 0.0))
-        guesses = list({mask.tobytes(): scaled.value * mask for mask in masks}.values())
+        guesses = list({mask.tobytes(): np.where(mask, scaled.value, 0.0) for mask in masks}.values())
     for guess in guesses:
         _zero_idle_multipliers(problem)
         scaled.value = guess

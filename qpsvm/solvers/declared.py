@@ -38,7 +38,9 @@ def require_declarable(data: Examples, instead: str = _USE_NATIVE) -> None:
     require_memory(BYTES_PER_NUMBER * numbers, what, instead)
 
 
-def run_solver(problem: cp.Problem, solver: str, tol: float | None, goal: Goal) -> str:
+def run_solver(
+    problem: cp.Problem, solver: str, tol: float | None, goal: Goal, last_resort: bool = False
+) -> str:
     """Solve from cold, leaving the values in the variables. Returns the status claimed."""
     import cvxpy as cp
 
@@ -49,6 +51,7 @@ def run_solver(problem: cp.Problem, solver: str, tol: float | None, goal: Goal) 
         except cp.SolverError:
             raise InputError(f"{solver} cannot solve this kind of problem; try clarabel") from None
         options = solver_options(solver, tol, goal.seconds_left)
+        options.update(quirks_of(solver).last_resort if last_resort else ())
         try:
             raw = chain.solve_via_data(problem, data, False, False, options)
             if quirks_of(solver).interrupted(raw):

@@ -145,9 +145,7 @@ def _dive(
     return best, list(conflicts.values())
 
 
-def _conflict(
-    formulation: ZeroOne, data: Examples, kept: Mask, attained: float
-) -> Indices | None:
+def _conflict(formulation: ZeroOne, data: Examples, kept: Mask, attained: float) -> Indices | None:
     """A few of the kept rows that are proved inseparable, or to need ½‖θ‖² above `attained`."""
     if not kept.any() or (formulation.offset and np.ptp(data.y[kept]) == 0):
         return None
@@ -190,7 +188,8 @@ def _branch_and_bound(
         # SCIP closes in on a square by tangents. Those at the start settle its case at once.
         model.addCons(weight * value * (2 * entry - value) <= square)
         scaled.append(entry)
-    theta0 = variable(start.theta0 + start.theta @ centre, lb=None) if formulation.offset else 0.0
+    at_centre = start.theta0 + float(start.theta @ centre)
+    theta0 = variable(at_centre, lb=None) if formulation.offset else 0.0
     mistakes = []
     for t, M in enumerate(formulation.largest_shortfalls(data, attained).tolist()):
         cost, affordable = min(prices[t], attained) / unit, float(prices[t] <= attained)

@@ -22,6 +22,7 @@ class Quirks:
     iterations: str | None = None
     patience: int = 0  # iterations enough for a hard problem, and an end to a hopeless one
     interrupted: Callable[[Any], bool] = lambda raw: False
+    last_resort: tuple[tuple[str, float], ...] = ()  # options for when its patience ran out
 
 
 QUIRKS = {
@@ -31,6 +32,16 @@ QUIRKS = {
         iterations="max_iter",
         patience=20_000,
         interrupted=lambda raw: raw.info.status == "interrupted",
+        # On a linear program its step size never settles. Fixed, it gets near enough to a vertex
+        # for its own polish to finish.
+        last_resort=(
+            ("adaptive_rho", False),
+            ("rho", 1.0),
+            ("eps_abs", 1e-6),
+            ("eps_rel", 1e-6),
+            ("max_iter", 100_000),
+            ("polish_refine_iter", 10),
+        ),
     ),
     "CLARABEL": Quirks(
         ("tol_gap_abs", "tol_gap_rel", "tol_feas"),

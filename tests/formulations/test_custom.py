@@ -114,7 +114,9 @@ def test_squared_hinge_matches_a_smooth_minimizer():
         return w[1:] @ w[1:] / 2 + 3 * np.sum(np.maximum(1 - y * (X @ w[1:] + w[0]), 0) ** 2)
 
     solution = qpsvm.solve(qpsvm.SquaredHinge(3), X, y)
-    np.testing.assert_allclose([solution.theta0, *solution.theta], minimize(objective, np.zeros(5)).x, atol=1e-5)
+    np.testing.assert_allclose(
+        [solution.theta0, *solution.theta], minimize(objective, np.zeros(5)).x, atol=1e-5
+    )
     np.testing.assert_allclose(solution.alpha, 6 * solution.slack, atol=1e-7)
 
 
@@ -125,7 +127,9 @@ def test_nu_matches_libsvm_and_bounds_the_shares(nu, seed):
     solution = qpsvm.solve(qpsvm.NuSVM(nu), X, y)
     peer = NuSVC(nu=nu, kernel="linear", tol=1e-9).fit(X, y)
     assert solution.status == "optimal"
-    direction = peer.coef_[0] / np.linalg.norm(peer.coef_)  # ρ, and so the length, may not be unique
+    direction = peer.coef_[0] / np.linalg.norm(
+        peer.coef_
+    )  # ρ, and so the length, may not be unique
     np.testing.assert_allclose(solution.theta / solution.theta_norm, direction, atol=1e-4)
     assert np.mean(solution.margins < 1 - 1e-6) <= nu <= len(solution.support) / 40
 
