@@ -82,11 +82,11 @@ def test_matches_libsvm_with_no_refit(form):
     assert result.refits == 0
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_refits_whose_offset_is_an_interval(seed):
-    # Without a row of the larger class every α is at C, and the row's own α is 0 to rounding.
-    X, y = blobs(n=9, seed=seed)
-    formulation = qpsvm.SoftMargin(0.01)
+def test_a_beta_that_is_mere_rounding_proves_nothing():
+    # Without a negative row every α is at C and θ₀ is an interval that takes in both verdicts.
+    X = np.array([1, 0, 0, 0, 0, 0, 0, 0, 1, 0, 1])[:, None]
+    y = np.array([1, 1, -1, -1, 1, -1, -1, -1, 1, -1, 1])
+    formulation = qpsvm.SoftMargin(0.25)
     assert qpsvm.loocv(formulation, X, y).mistakes.tolist() == brute_force(formulation, X, y)
 
 
