@@ -17,6 +17,7 @@ from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
 from qpsvm.data.feature_map import FeatureMap
 from qpsvm.data.kernel_data import kernel_data, kernel_of, rows_or_gram
 from qpsvm.data.kernel_rows import require_gram
+from qpsvm.kkt.check import KKTReport
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.other_routes import ZERO_ONE_SECONDS, solve_general, solve_zero_one
 from qpsvm.solution import Solution
@@ -152,7 +153,14 @@ def _start(earlier: Solution | None, problem: Problem, kept: Indices | None) -> 
     if (earlier.data.n, earlier.data.d) != (problem.n, problem.d):
         raise InputError(f"warm_start is a solution on other data: {earlier.data.summary}")
     theta0 = earlier.theta0 + problem.shift_of_scores(earlier.theta) if problem.offset else 0.0
-    return Answer(earlier.theta, theta0, earlier.alpha if kept is None else earlier.alpha[kept])
+    alpha = earlier.alpha
+    if isinstance(earlier.kkt, KKTReport) and not problem.hard:
+        # Rows that paid the full price most likely still do, so α grows with the costs.
+        old = earlier.kkt.costs
+        if ((alpha == old) & (alpha > 0)).any():
+            alpha = np.divide(alpha, old, out=np.zeros(problem.n), where=old > 0) * problem.costs
+    alpha = alpha.clip(0.0, problem.costs)
+    return Answer(earlier.theta, theta0, alpha if kept is None else alpha[kept])
 
 
 def _on_all_rows(outcome: Outcome, whole: Problem, kept: Indices, goal: Goal) -> Outcome:

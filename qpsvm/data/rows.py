@@ -6,11 +6,12 @@ BLAS cannot read in place is converted a block at a time.
 
 from collections.abc import Iterator
 from functools import cached_property, reduce
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from formulations.base import Array, Indices, Matrix
+from qpsvm import jit
 from qpsvm.data.matrix import is_sparse
 
 _BLOCK_CELLS = 1 << 16  # a block stays in the second-level cache
@@ -37,6 +38,22 @@ class Rows:
     def cells(self) -> int:
         """How many numbers one pass reads."""
         return int(self.X.size)
+
+    @property
+    def compilable(self) -> bool:
+        """Whether compiled loops can read X in place."""
+        return self.sparse or (self.direct and self.X.flags.c_contiguous)
+
+    @cached_property
+    def arrays(self) -> tuple[Any, Any, Any]:
+        """(values, columns, starts) for compiled loops, in the types they are built for."""
+        if not self.sparse:
+            return _read_only(np.ascontiguousarray(self.dense()).ravel()), None, None
+        X = self.X
+        columns = (
+            X.indices.view(np.uint32) if X.indices.itemsize == 4 else X.indices.astype(np.uint32)
+        )
+        return _read_only(X.data), _read_only(columns), _read_only(X.indptr.astype(np.uint64))
 
     def scores(self, theta: Array) -> Array:
         """X·θ."""
@@ -90,6 +107,11 @@ class Rows:
 
     def moments(self, weights: Array, index: Indices | None = None) -> Array:
         """Σ wₜ[xₜ, 1][xₜ, 1]ᵀ over the rows at `index`: of size d + 1."""
+        if self.sparse and "sparse" in jit.loaded:
+            from qpsvm.data.compiled import sparse_moments
+
+            index = np.arange(self.n) if index is None else index
+            return sparse_moments(*self.arrays, index, weights, self.d)
         moments = np.zeros((self.d + 1, self.d + 1))
         roots = np.sqrt(weights)
         for place, block in self._blocks(index, at_least=4 * self.d):
@@ -188,3 +210,10 @@ def _shift_sparse(X: Matrix, shift: Array) -> Matrix:
     from scipy import sparse
 
     return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(shift[None, :])
+
+
+def _read_only(values: Any) -> Any:
+    """Numba compiles once per array type, and read-only is the type that every array can have."""
+    view = np.ascontiguousarray(values).view()
+    view.flags.writeable = False
+    return view

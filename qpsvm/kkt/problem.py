@@ -50,7 +50,16 @@ class Problem:
     @cached_property
     def hard(self) -> bool:
         """Whether the costs are infinite. Those of rows with no weight are zero even so."""
-        return bool(self.costs.max() == np.inf)
+        return self.typical_cost == np.inf
+
+    @cached_property
+    def typical_cost(self) -> float:
+        return float(self.costs.sum()) / self.n
+
+    @property
+    def pass_work(self) -> float:
+        """A compiled visit to every row, in numbers read; each has a fixed cost too."""
+        return self.rows.cells + 24.0 * self.n
 
     def margins(self, theta: Array, theta0: float) -> Array:
         margins = self.rows.scores(theta)
@@ -66,6 +75,10 @@ class Problem:
         """The primal objective; for the hard margin, whether or not the constraints hold."""
         loss = 0.0 if self.hard else self.costs @ np.maximum(1 - margins, 0.0)
         return float(self.rows.square(theta) / 2 + loss)
+
+    def free_rows(self, alpha: Array) -> Indices:
+        """The rows whose α is strictly between its bounds."""
+        return np.flatnonzero((alpha > 0) & (alpha < self.costs))
 
     def take(self, index: Indices) -> Self:
         return replace(self, rows=self.rows.take(index), y=self.y[index], costs=self.costs[index])

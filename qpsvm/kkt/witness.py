@@ -44,7 +44,7 @@ def check_witness(problem: Problem, weights: Array) -> Witness | None:
     return Witness(normalized, float(np.linalg.norm(total)) / len(groups), proves)
 
 
-def find_witness(problem: Problem, suspicion: Array) -> Witness | None:
+def find_witness(problem: Problem, suspicion: Array, most_rows: float = math.inf) -> Witness | None:
     """The best witness among the most suspect rows, taking in more of them while none proves."""
     best = None
     count = _FIRST_ROWS
@@ -57,7 +57,7 @@ def find_witness(problem: Problem, suspicion: Array) -> Witness | None:
             return found
         if best is None or (found is not None and found.margin_bound < best.margin_bound):
             best = found
-        if count >= problem.n:
+        if count >= min(problem.n, most_rows):
             return best
         count = max(4 * count, 3 * problem.d if 3 * problem.d < problem.n else 0)
 

@@ -71,7 +71,7 @@ def solve_declared(
     polishing: bool,
 ) -> Outcome:
     """Try each conditioning with the same solver until one checks; without the polish, only one."""
-    outcome, witness = None, None
+    outcome, witness = Outcome(None), None
     for conditioning in conditionings(problem):
         scaled = formulation.for_rows_divided_by(conditioning.scale)
         declaration = scaled.declare(conditioning.apply(problem, weights))
@@ -79,12 +79,7 @@ def solve_declared(
         reading = conditioning.undo(declaration.read(), problem)
         attempt = _judge(problem, reading, goal, polishing)
         attempt = replace(attempt, claim=claim, out_of_iterations=claim == "user_limit")
-        if (
-            outcome is None
-            or outcome.best is None
-            or outcome.best.or_better(attempt.best) is attempt.best
-        ):
-            outcome = attempt
+        outcome = outcome.or_better(attempt)
         if problem.hard and not outcome.settled and witness is None and not goal.expired:
             suspicion = np.ones(problem.n) if reading.alpha is None else reading.alpha
             witness = find_witness(problem, np.nan_to_num(suspicion))
@@ -92,7 +87,6 @@ def solve_declared(
             outcome = replace(outcome, witness=witness)
         if outcome.settled or goal.expired or not polishing:
             break
-    assert outcome is not None
     return outcome
 
 

@@ -11,6 +11,7 @@ from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.kkt.witness import Witness
 
 DEFAULT_TOL = 1e-8
+WORK_BETWEEN_LOOKS = 3e7  # numbers that a compiled loop reads between looks at the clock and Ctrl-C
 
 
 @dataclass(frozen=True)
@@ -73,3 +74,8 @@ class Outcome:
     def settled(self) -> bool:
         verified = self.best is not None and self.best.ok
         return verified or (self.witness is not None and self.witness.proves)
+
+    def or_better(self, other: "Outcome") -> "Outcome":
+        if self.settled or other.settled:
+            return self if self.settled else other
+        return other if self.best is None or self.best.or_better(other.best) is other.best else self

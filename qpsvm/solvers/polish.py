@@ -5,9 +5,9 @@ and move the rows that contradict it. The rounds are few, so a poor answer stays
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from formulations.base import Array, Indices
 from qpsvm.kkt.check import ROUNDING, check_answer
@@ -36,7 +36,14 @@ def polish(
     """The answer that the final guess implies; None if the guess never settles."""
     if margins is None:
         margins = problem.margins(answer.theta, answer.theta0)
-    alpha, free = guess_sides(problem, answer.alpha, margins)
+    guess = replace(answer, alpha=guess_sides(problem, answer.alpha, margins))
+    return correct_sides(problem, guess, goal, rounds)
+
+
+def correct_sides(problem: Problem, answer: Answer, goal: Goal, rounds: int) -> Checked | None:
+    """The polish of an answer whose α is its own guess: exactly at a bound, or on the margin."""
+    alpha = answer.alpha.copy()
+    free = (alpha > 0) & (alpha < problem.costs)
     theta, theta0, costs = answer.theta, answer.theta0, problem.costs
     best = None
     for _ in range(rounds):
@@ -56,22 +63,22 @@ def polish(
         margins = problem.margins(theta, theta0)
         wrong = contradiction(margins, alpha, costs)
         wrong[index] = 0.0
-        noise = 64 * EPSILON * (abs(theta0) + float(np.abs(margins).max()))
+        noise = margin_noise(margins, theta0)
         entering = np.flatnonzero(wrong > noise)
         if not len(index) and problem.offset and abs(alpha @ problem.y) > ROUNDING * alpha.sum():
             entering = np.union1d(entering, largest(-np.abs(margins - 1), 2))
         if not len(entering) or wrong.max() <= goal.tol:
-            best = _checked(problem, Answer(theta, theta0, alpha.copy()), margins, goal).or_better(
-                best
-            )
+            exact = Answer(theta, theta0, alpha.copy())
+            checked = Checked(exact, check_answer(problem, exact, goal.tol, margins))
+            best = zero_if_rounding(problem, checked, goal).or_better(best)
             if not len(entering) or (best.ok and wrong.max() <= 1e4 * noise):
                 break
         free[entering[largest(wrong[entering], 2 + len(index) // 4)]] = True
     return best
 
 
-def guess_sides(problem: Problem, alpha: Array, margins: Array) -> tuple[Array, NDArray[np.bool_]]:
-    """α with the rows that seem to be at a bound put exactly there, and a mask of the others.
+def guess_sides(problem: Problem, alpha: Array, margins: Array) -> Array:
+    """α with the rows that seem to be at a bound put exactly there, and the others off it.
 
     Of α's distance from a bound and the margin's from 1, one is zero: the smaller, each in its own
     units, is taken to be that one.
@@ -83,13 +90,19 @@ def guess_sides(problem: Problem, alpha: Array, margins: Array) -> tuple[Array, 
     unit = float(alpha.max()) if problem.hard else np.minimum(costs, alpha.max())
     pushed = alpha + (1 - margins) * (unit / spread)
     free = (pushed > 0) & (pushed < costs)
-    return np.where(free, alpha, np.where(pushed > 0, costs, 0.0)), free
+    off_bounds = np.minimum(np.maximum(alpha, EPSILON * unit), (1 - EPSILON) * costs)
+    return np.where(free, off_bounds, np.where(pushed > 0, costs, 0.0))
 
 
 def contradiction(margins: Array, alpha: Array, costs: Array) -> Array:
     """How far each margin is on the side of 1 that its α forbids."""
     excess = margins - 1
     return np.abs(excess) * np.where(excess > 0, alpha > 0, alpha < costs)
+
+
+def margin_noise(margins: Array, theta0: float) -> float:
+    """A contradiction this small is rounding."""
+    return 64 * EPSILON * (abs(theta0) + max(float(margins.max()), -float(margins.min())))
 
 
 def _hold_on_margin(problem: Problem, index: Indices, start: Answer) -> tuple[Answer, bool]:
@@ -140,12 +153,11 @@ def _leave_bounds(
     return index[stopped]
 
 
-def _checked(problem: Problem, answer: Answer, margins: Array, goal: Goal) -> Checked:
-    """Check the answer; where θ is mere rounding, prefer an exact zero if that passes."""
-    scores = margins * problem.y
-    if answer.theta.any() and np.abs(scores - answer.theta0).max() < 1e-9:
+def zero_if_rounding(problem: Problem, checked: Checked, goal: Goal) -> Checked:
+    """Where θ is mere rounding, prefer an exact zero if that passes."""
+    if 0 < checked.report.theta_norm**2 * problem.rows.typical_square < 1e-14:
         theta = np.zeros(problem.d)
-        zero = Checked.of(problem, Answer(theta, best_offset(problem, theta), answer.alpha), goal)
-        if zero.ok:
+        answer = Answer(theta, best_offset(problem, theta), checked.answer.alpha)
+        if (zero := Checked.of(problem, answer, goal)).ok:
             return zero
-    return Checked(answer, check_answer(problem, answer, goal.tol, margins))
+    return checked

@@ -39,6 +39,10 @@ class Cholesky:
         """The least share of a diagonal entry left in its pivot. Near ε, the pivot is noise."""
         return float((self._upper.diagonal() ** 2 / self._diagonal).min())
 
+    @property
+    def lower(self) -> Array:
+        return np.tril(self._upper.T)
+
     def solve(self, right: Array) -> Array:
         return dpotrs(self._upper, right)[0]
 
@@ -106,12 +110,6 @@ def solve_moments(factor: Cholesky, right: Array, right0: float | None) -> tuple
         return factor.solve(right), 0.0
     step = factor.solve(np.concatenate((right, (right0,))))
     return step[:-1], float(step[-1])
-
-
-def factoring_flops(n: float, d: float, cells: float) -> float:
-    """About what it costs to form and factor the system of n rows that hold `cells` numbers."""
-    size = min(n, d + 1)
-    return cells * size + size**3 / 3
 
 
 def _factor(matrix: Array) -> Array | None:

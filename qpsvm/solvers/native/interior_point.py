@@ -24,6 +24,8 @@ _MOST_STEPS = 200
 _FIRST_POLISH = 1e-5  # the relative gap at which the sides are usually plain
 _QUICK_ROUNDS = 4
 _LAST_GAP = 1e-17
+_USUAL_STEPS = 15
+_FLOPS_A_READ = 12  # how much faster BLAS multiplies than a loop reads
 _SIGNS = np.array([[1.0], [-1.0]])
 
 
@@ -130,3 +132,16 @@ def _direction(
 def _longest_step(point: Array, change: Array) -> float:
     """How far the point can move and stay positive."""
     return -1 / min(float((change / point).min()), -1e-300)
+
+
+def interior_point_work(problem: Problem, compiled: bool = True) -> float:
+    """About what a solve costs, in the time it takes a compiled loop to read a number."""
+    n, d, cells = problem.n, problem.d, problem.rows.cells
+    size = min(n, d + 1)
+    if n <= d:  # the Gram matrix is formed once, and copied on every step
+        forming = 3 * n * n + (cells * n / 400 if not problem.rows.sparse else 0)
+    elif problem.rows.sparse and compiled:
+        forming = cells * cells / n + 3 * d * d
+    else:
+        forming = n * d * (2 + d / _FLOPS_A_READ)
+    return _USUAL_STEPS * (forming + size**3 / 3 / _FLOPS_A_READ + 2 * cells + 100 * n + 2e5)

@@ -1,13 +1,76 @@
-"""Choose the native method."""
+"""Choose among the native methods, from the data's shape and from their own progress.
+
+Each quick method gets a budget that is a share of what the next, surer one would cost, and the
+interior point comes last. So a stall wastes a bounded share of the time.
+"""
+
+import math
+from collections.abc import Iterator
 
 from qpsvm.kkt.problem import Answer, Problem
-from qpsvm.solvers.native.interior_point import interior_point
+from qpsvm.limits import usable_memory
+from qpsvm.solvers.native.active_set import LARGEST_BASIS
+from qpsvm.solvers.native.coordinate import CoordinateDescent, descent_steps
+from qpsvm.solvers.native.direct import descend_and_pivot, solve_directly
+from qpsvm.solvers.native.interior_point import interior_point, interior_point_work
+from qpsvm.solvers.native.loops import compiled_loops_ready, load_compiled_loops
+from qpsvm.solvers.native.tall import few_rows, solve_tall
+from qpsvm.solvers.native.wide import descend, finish_on_band, solve_in_row_space
 from qpsvm.solvers.outcome import Goal, Outcome
+
+_MOST_PASSES = 1e5
+_BYTES_A_SYSTEM_ENTRY = 48  # the Gram matrix, the system, its factor and their temporaries
+_EASY_STEPS = 3  # of descent, for it to beat smoothing on tall data
+_SAMPLED_ROWS = 100_000  # past this, a sample spares smoothing more than descent can save
 
 
 def solve_natively(problem: Problem, goal: Goal, start: Answer | None = None) -> Outcome:
-    return interior_point(problem, goal)
+    """Solve a problem whose costs are all positive, from a feasible guess if one is given."""
+    best = Outcome(None)
+    for outcome in _attempts(problem, goal, start):
+        best = best.or_better(outcome)
+        if best.settled or (goal.expired and best.best is not None):
+            break
+    return best
 
 
 def warm_up() -> None:
-    """Load the compiled loops now."""
+    """Load the compiled loops now, compiling them if this is the first time ever."""
+    load_compiled_loops()
+
+
+def _attempts(problem: Problem, goal: Goal, start: Answer | None) -> Iterator[Outcome]:
+    compiled = compiled_loops_ready(problem)
+    if compiled and min(problem.n, problem.d) > LARGEST_BASIS:
+        yield from _large_both_ways(problem, goal, start)
+    elif problem.n > few_rows(problem):
+        if compiled and problem.rows.compilable and _quick_on_tall(problem, start):
+            budget = min(interior_point_work(problem) / 2, 2e6 + 20 * problem.pass_work)
+            yield Outcome(descend_and_pivot(problem, goal, start, budget, _EASY_STEPS))
+        yield solve_tall(problem, goal, start)
+    else:
+        if compiled and problem.d > 2 * problem.n and not problem.rows.sparse:
+            yield solve_in_row_space(problem, goal, start)
+        yield solve_directly(problem, goal, start)
+
+
+def _quick_on_tall(problem: Problem, start: Answer | None) -> bool:
+    """Whether the compiled methods stand a chance: few rows a column, easy data or a warm start."""
+    if problem.n <= 200 * problem.d and problem.n <= _SAMPLED_ROWS:
+        return True
+    if descent_steps(problem) <= _EASY_STEPS:
+        return problem.rows.sparse or problem.n <= _SAMPLED_ROWS
+    return start is not None
+
+
+def _large_both_ways(problem: Problem, goal: Goal, start: Answer | None) -> Iterator[Outcome]:
+    descent, most_work = CoordinateDescent(problem, start), _MOST_PASSES * problem.pass_work
+    rough = descend(problem, goal, descent, min(most_work, interior_point_work(problem) / 16))
+    yield rough
+    largest = math.sqrt(usable_memory() / _BYTES_A_SYSTEM_ENTRY)
+    if rough.best is not None:
+        yield finish_on_band(problem, goal, rough.best, min(0.7 * problem.n, largest))
+    if min(problem.n, problem.d) <= largest:
+        yield interior_point(problem, goal)
+    else:
+        yield descend(problem, goal, descent, most_work)

@@ -1,0 +1,58 @@
+"""When to load compiled loops.
+
+Loading them from Numba's cache on disk takes a few tenths of a second, and compiling them, once
+ever, several seconds. So they load only when the time they would have saved this process is worth
+that, and small problems never count toward a compile. Until then NumPy does the work.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from zlib import crc32
+
+_WORTH_LOADING = 0.2  # seconds
+_WORTH_COMPILING = 2.0
+_SMALL = 0.01
+_PACKAGE = Path(__file__).parent
+
+loaded: set[str] = set()
+
+
+class Loops:
+    """A set of compiled loops, which `exercise` loads by running them on a trivial problem."""
+
+    def __init__(self, name: str, exercise: Callable[[], None]) -> None:
+        self._name, self._exercise = name, exercise
+        self._forgone = self._forgone_on_large = 0.0
+
+    def ready(self, saving: float) -> bool:
+        """Whether to use the loops on work where they would save about `saving` seconds."""
+        if self._name not in loaded:
+            self._forgone += saving
+            self._forgone_on_large += saving if saving > _SMALL else 0.0
+            cached = self._forgone > _WORTH_LOADING and self._stamp.exists()
+            if cached or self._forgone_on_large > _WORTH_COMPILING:
+                self.load()
+        return self._name in loaded
+
+    def load(self) -> None:
+        if self._name in loaded:
+            return
+        self._exercise()
+        loaded.add(self._name)
+        with suppress(OSError):  # in a read-only install, small work simply stays in NumPy
+            self._stamp.parent.mkdir(parents=True, exist_ok=True)
+            self._stamp.touch()
+
+    @cached_property
+    def _stamp(self) -> Path:
+        """A file that says the cache is filled, so that asking needs no import of Numba."""
+        from importlib.metadata import version
+
+        newest = max(path.stat().st_mtime_ns for path in _PACKAGE.rglob("*.py"))
+        build = crc32(f"{sys.version} {version('numba')} {_PACKAGE} {newest}".encode())
+        folder = Path(os.environ.get("NUMBA_CACHE_DIR") or _PACKAGE / "__pycache__")
+        return folder / f"qpsvm-{self._name}-{build:08x}.compiled"

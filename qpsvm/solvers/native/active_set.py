@@ -1,0 +1,47 @@
+"""An active-set method on the dual: exact, blind to scaling, and quick from a good start.
+
+Its work grows with the number of rows that change sides, so it suits small data, data with few
+support vectors, and the finish of any other method. `pivots` has the loops.
+"""
+
+import numpy as np
+
+from formulations.base import Array
+from qpsvm.kkt.problem import Answer, Problem
+from qpsvm.solvers.outcome import WORK_BETWEEN_LOOKS, Checked, Goal
+from qpsvm.solvers.polish import correct_sides, zero_if_rounding
+
+LARGEST_BASIS = 1200
+
+
+def pivoting_work(problem: Problem, alpha: Array) -> float:
+    """The least that a finish from `alpha` is likely to cost: a few moves for each free row."""
+    free = len(problem.free_rows(alpha))
+    size = min(free, problem.d + 1)
+    return 1.5 * free * (size * (2 * problem.rows.cells / problem.n + size + 48) + 300)
+
+
+def active_set(problem: Problem, goal: Goal, alpha: Array, budget: float) -> Checked | None:
+    """The optimum reached from `alpha`; None if that takes more than `budget` numbers read."""
+    from qpsvm.solvers.native import pivots
+
+    arrays = problem.rows.arrays
+    table, theta, state, order = pivots.prepare(
+        *arrays, problem.y, problem.costs, alpha, problem.d, problem.offset
+    )
+    capacity = min(problem.n, problem.d + 1, LARGEST_BASIS)
+    basis = np.empty(capacity, np.int64), np.empty((capacity, capacity)), np.empty((4, capacity))
+    constant = problem.rows.typical_square if problem.offset else 0.0
+    ending = pivots.UNFINISHED
+    while ending == pivots.UNFINISHED and state[pivots.WORK] < budget and not goal.expired:
+        stint = min(budget, state[pivots.WORK] + max(WORK_BETWEEN_LOOKS, 4.0 * problem.rows.cells))
+        ending = pivots.pivot(*arrays, table, theta, state, order, *basis, constant, stint)
+    if (ending != pivots.SOLVED and not goal.expired) or not np.isfinite(theta).all():
+        return None
+    answer = Answer(theta, float(state[pivots.OFFSET]), np.abs(table[:, pivots.U]))
+    checked = zero_if_rounding(problem, Checked.of(problem, answer, goal), goal)
+    if checked.ok and checked.report.gap < 1e-12:
+        return checked
+    # The Gram matrix of badly scaled rows loses digits that the polish's system keeps.
+    polished = correct_sides(problem, answer, goal, 4)
+    return polished if polished is not None and polished.ok else checked

@@ -1,0 +1,51 @@
+"""All the rows at once: descent to get near, pivots to finish, or else the interior point."""
+
+import numpy as np
+
+from formulations.base import Array
+from qpsvm.kkt.problem import Answer, Problem
+from qpsvm.solvers.native.active_set import active_set, pivoting_work
+from qpsvm.solvers.native.coordinate import CoordinateDescent, descent_steps
+from qpsvm.solvers.native.interior_point import interior_point, interior_point_work
+from qpsvm.solvers.native.loops import compiled_loops_loaded
+from qpsvm.solvers.outcome import Checked, Goal, Outcome
+from qpsvm.solvers.polish import correct_sides
+
+_ROUGH_GAP = 1e-4  # by here most rows are on their final side
+_MOST_STEPS = 60
+_POLISH_ROUNDS = 6
+
+
+def solve_directly(problem: Problem, goal: Goal, start: Answer | None = None) -> Outcome:
+    """Give the quick methods up to half the interior point's cost, then let that take over."""
+    if problem.rows.compilable and compiled_loops_loaded(problem):
+        budget = interior_point_work(problem) / 2
+        quick = descend_and_pivot(problem, goal, start, budget, _MOST_STEPS)
+        if quick is not None and (quick.ok or goal.expired):
+            return Outcome(quick)
+    return interior_point(problem, goal)
+
+
+def descend_and_pivot(
+    problem: Problem, goal: Goal, start: Answer | None, budget: float, most_steps: float
+) -> Checked | None:
+    """What the compiled methods reach within about `budget` numbers read, if that is anything."""
+    if descent_steps(problem) <= most_steps:
+        descent = CoordinateDescent(problem, start)
+        descent.run(_ROUGH_GAP, min(budget / 2, 10 * problem.pass_work), goal)
+        # Where pivots are dear, more descent is the cheaper way to the right sides.
+        descent.run(_ROUGH_GAP, min(budget / 2, pivoting_work(problem, descent.answer.alpha)), goal)
+        start = descent.answer
+        if descent.gap <= 10 * _ROUGH_GAP and _many_free(problem, start.alpha):
+            polished = correct_sides(problem, start, goal, _POLISH_ROUNDS)
+            if polished is not None and polished.ok:
+                return polished
+    alpha = np.zeros(problem.n) if start is None else start.alpha
+    if pivoting_work(problem, alpha) <= budget and not goal.expired:
+        return active_set(problem, goal, alpha, budget)
+    return Checked.of(problem, start, goal) if start is not None and goal.expired else None
+
+
+def _many_free(problem: Problem, alpha: Array) -> bool:
+    """Whether BLAS would build the basis faster than pivots do, a row at a time."""
+    return 150 < len(problem.free_rows(alpha)) < problem.d

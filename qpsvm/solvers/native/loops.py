@@ -1,0 +1,52 @@
+"""The compiled loops of the linear methods, and what they would save on a problem."""
+
+from functools import partial
+
+import numpy as np
+
+from qpsvm import jit
+from qpsvm.data.rows import Rows
+from qpsvm.kkt.problem import Problem
+from qpsvm.solvers.native.active_set import active_set
+from qpsvm.solvers.native.coordinate import CoordinateDescent
+from qpsvm.solvers.native.interior_point import interior_point_work
+from qpsvm.solvers.outcome import Goal
+
+_WORK_A_SECOND = 1.5e9  # numbers read
+
+
+def compiled_loops_ready(problem: Problem) -> bool:
+    rows = problem.rows
+    if rows.sparse or rows.n <= 4 * rows.d:
+        saving = interior_point_work(problem, compiled=False) / _WORK_A_SECOND
+    else:  # tall dense data is mostly BLAS's work either way
+        saving = min(0.05, 2e-3 + 3e-8 * rows.cells)
+    return _LOOPS[rows.sparse].ready(saving)
+
+
+def compiled_loops_loaded(problem: Problem) -> bool:
+    return _LOOPS[problem.rows.sparse].ready(0.0)
+
+
+def load_compiled_loops() -> None:
+    for loops in _LOOPS.values():
+        loops.load()
+
+
+def _exercise(sparse: bool) -> None:
+    from scipy.sparse import csr_array
+
+    from qpsvm.data.compiled import sparse_moments
+
+    X, y = np.eye(2), np.array([-1.0, 1.0])
+    problem = Problem(Rows(csr_array(X) if sparse else X), y, np.ones(2), True)
+    CoordinateDescent(problem).run(0.1, 1.0, Goal())
+    active_set(problem, Goal(), np.zeros(2), 1.0)
+    if sparse:
+        sparse_moments(*problem.rows.arrays, np.arange(2), np.ones(2), 2)
+
+
+_LOOPS = {
+    False: jit.Loops("dense", partial(_exercise, False)),
+    True: jit.Loops("sparse", partial(_exercise, True)),
+}

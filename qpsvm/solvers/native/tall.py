@@ -1,0 +1,138 @@
+"""Tall data: narrow in on the few rows that matter, and solve exactly on those.
+
+A sample says roughly where the margin is. Smoothing then narrows round by round, and whenever most
+rows are far from its zone the work moves to the band that is left.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from formulations.base import Array
+from qpsvm.kkt.problem import Answer, Problem
+from qpsvm.solvers.native.direct import solve_directly
+from qpsvm.solvers.native.smoothing import Smoothed, narrowed, smooth
+from qpsvm.solvers.native.working_set import Mask, nearest_margin, solve_on_band
+from qpsvm.solvers.outcome import Checked, Goal, Outcome
+from qpsvm.solvers.polish import correct_sides
+
+_FIRST_WIDTH = 4.0
+_WARM_WIDTH = 0.25
+_LAST_WIDTH = 1e-7
+_NARROWING = 0.25
+_BAND_WIDTHS = 1.5
+_SAMPLE_STEP = 8
+_LARGE_CELLS = 1 << 23  # past this, a band is copied only when it is a small share
+
+
+def few_rows(problem: Problem) -> int:
+    """Up to here an exact method is the quickest way."""
+    return max(700, 4 * problem.d)
+
+
+def solve_tall(problem: Problem, goal: Goal, start: Answer | None) -> Outcome:
+    if not problem.hard and start is None:
+        return narrow_in(problem, goal, *_estimate(problem, goal))
+    if not problem.hard and start is not None:
+        return narrow_in(problem, goal, start, _WARM_WIDTH)
+    # With no row allowed inside the margin, the worst objectors to any sample lead to the rest.
+    band = np.zeros(problem.n, dtype=bool)
+    band[:: math.ceil(problem.n / few_rows(problem))] = True
+    return solve_on_band(
+        problem,
+        goal,
+        problem.origin(),
+        np.ones(problem.n),
+        band,
+        lambda reduced, start, _: solve_directly(reduced, goal, start),
+        problem.n,
+    )
+
+
+def narrow_in(problem: Problem, goal: Goal, start: Answer, width: float) -> Outcome:
+    """Solve from a classifier whose margins are right to within about `width`."""
+    if problem.n <= few_rows(problem):
+        return solve_directly(problem, goal, start)
+    margins = problem.margins(start.theta, start.theta0)
+    share = 1 / 6 if problem.rows.cells > _LARGE_CELLS else 1 / 3
+    crowd = math.inf
+    while width > _LAST_WIDTH:
+        smoothed = smooth(problem, goal, start.theta, start.theta0, margins, width)
+        if goal.expired:
+            return Outcome(Checked.of(problem, smoothed.answer, goal))
+        start, margins = narrowed(problem, smoothed, _NARROWING)
+        band = _band(problem, smoothed, margins)
+        size = np.count_nonzero(band)
+        if not smoothed.settled:
+            break
+        width *= _NARROWING
+        if size <= max(share * problem.n, few_rows(problem)):
+            outcome = _solve_band(problem, goal, start, margins, band, width)
+            if outcome.settled or goal.expired:
+                return outcome
+            break
+        if len(smoothed.zone) > 0.8 * crowd and width < 0.02:
+            # The zone has stopped shrinking, so its rows are the ones on the margin.
+            exact = correct_sides(problem, smoothed.answer, goal, 6)
+            if exact is not None and exact.ok:
+                return Outcome(exact)
+        crowd = len(smoothed.zone)
+    return solve_directly(problem, goal, start)
+
+
+def _band(problem: Problem, smoothed: Smoothed, margins: Array) -> Mask:
+    """The rows that may yet change sides: near the margin, for how fast they are moving."""
+    reach = np.abs(margins - smoothed.margins)
+    reach *= 4
+    reach += _BAND_WIDTHS * smoothed.width
+    band = np.abs(margins - 1) < reach
+    band[smoothed.zone] = True
+    if np.count_nonzero(band) < few_rows(problem) / 2:
+        band |= nearest_margin(margins, few_rows(problem) // 2)
+    return band
+
+
+def _solve_band(
+    problem: Problem, goal: Goal, start: Answer, margins: Array, band: Mask, width: float
+) -> Outcome:
+    def solve(reduced: Problem, guess: Answer, again: bool) -> Outcome:
+        if again:  # the last answer is exact but for the rows just added
+            return solve_directly(reduced, goal, guess)
+        return narrow_in(reduced, goal, guess, width)
+
+    return solve_on_band(problem, goal, start, margins, band, solve, problem.n / 2)
+
+
+def _estimate(problem: Problem, goal: Goal) -> tuple[Answer, float]:
+    """A classifier from a sample, and the width at which to go on."""
+    if problem.n < _SAMPLE_STEP * max(500, 10 * problem.d):
+        return problem.origin(), _FIRST_WIDTH
+    sample = _sample(problem)
+    start, width = _estimate(sample, goal)
+    margins = sample.margins(start.theta, start.theta0)
+    while True:
+        smoothed = smooth(sample, goal, start.theta, start.theta0, margins, width)
+        # The sample's margins are off by about this, and a zone narrower than that misleads Newton.
+        losing = np.count_nonzero(smoothed.answer.alpha)
+        doubt = width * math.sqrt(problem.d * losing) / max(len(smoothed.zone), 1)
+        if doubt > width or width < 0.02 or not smoothed.settled or goal.expired:
+            return smoothed.answer, width
+        start, margins = narrowed(sample, smoothed, _NARROWING)
+        width *= _NARROWING
+        if doubt > width / 2:
+            return start, width
+
+
+def _sample(problem: Problem) -> Problem:
+    """Some rows of each class, at costs that stand for all of it; a rare class keeps more."""
+    size = problem.n // _SAMPLE_STEP
+    generator = np.random.default_rng(0)
+    picked, costs = [], []
+    for label in (-1.0, 1.0):
+        rows = np.flatnonzero(problem.y == label)
+        step = max(1, min(_SAMPLE_STEP, 4 * len(rows) // size))
+        starts = np.arange(0, len(rows) - step + 1, step)
+        picked.append(rows[starts + generator.integers(step, size=len(starts))])
+        costs.append(problem.costs[picked[-1]] * step)
+    return replace(problem.take(np.concatenate(picked)), costs=np.concatenate(costs))

@@ -1,0 +1,66 @@
+"""Data with more columns than rows, and data too large both ways for a quick factorization."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from qpsvm.data.rows import Rows
+from qpsvm.kkt.problem import Answer, Problem
+from qpsvm.kkt.witness import find_witness
+from qpsvm.solvers.native.coordinate import CoordinateDescent
+from qpsvm.solvers.native.direct import solve_directly
+from qpsvm.solvers.native.working_set import nearest_margin, solve_on_band
+from qpsvm.solvers.outcome import Checked, Goal, Outcome
+from qpsvm.solvers.system import Cholesky
+
+_FIRST_LOOK = 100  # passes over the data before the first search for a witness
+_SUSPECTS = 256
+
+
+def solve_in_row_space(problem: Problem, goal: Goal, start: Answer | None) -> Outcome:
+    """Solve for α on n columns in place of d: a Cholesky factor has the same inner products."""
+    gram = problem.rows.gram.copy()
+    gram.ravel()[:: problem.n + 1] += 1e-300  # for a row of zeros
+    square = replace(problem, rows=Rows(Cholesky(gram).lower), centre=None)
+    found = solve_directly(square, goal, start and replace(start, theta=np.zeros(problem.n))).best
+    if found is None:
+        return Outcome(None)
+    answer = replace(found.answer, theta=problem.weighted_sum(found.answer.alpha))
+    return Outcome(Checked.of(problem, answer, goal))
+
+
+def descend(problem: Problem, goal: Goal, descent: CoordinateDescent, budget: float) -> Outcome:
+    """Coordinate descent until its answer checks, or `budget` numbers have been read."""
+    tol, look = goal.tol / 2, descent.work + _FIRST_LOOK * problem.pass_work
+    while True:
+        converged = descent.run(tol, min(look, budget), goal)
+        spent, answer = descent.work >= budget or goal.expired, descent.answer
+        if converged or spent:
+            checked = Checked.of(problem, answer, goal)
+            if checked.ok or spent or tol < 1e-6 * goal.tol:
+                return Outcome(checked, out_of_iterations=spent)
+            tol /= 4
+            continue
+        look *= 3
+        if problem.hard and problem.margins(answer.theta, answer.theta0).min() <= 0:
+            witness = find_witness(problem, answer.alpha, _SUSPECTS)
+            if witness is not None and witness.proves:
+                return Outcome(None, witness)
+
+
+def finish_on_band(problem: Problem, goal: Goal, rough: Checked, most_rows: float) -> Outcome:
+    """Solve exactly on the rows that a stalled descent has not put firmly at a bound."""
+    alpha, margins = rough.answer.alpha, rough.report.margins
+    band = (alpha > 0) & (alpha < problem.costs)
+    band |= nearest_margin(margins, int(1.3 * np.count_nonzero(band)) + 50)
+    if np.count_nonzero(band) > most_rows:
+        return Outcome(rough)
+    return solve_on_band(
+        problem,
+        goal,
+        rough.answer,
+        margins,
+        band,
+        lambda reduced, start, _: solve_directly(reduced, goal, start),
+        most_rows,
+    )
