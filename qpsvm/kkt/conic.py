@@ -13,6 +13,7 @@ from scipy import sparse
 from formulations.base import Array, Indices, Matrix
 
 _LARGEST_SVD = 5_000_000  # cells
+_RESOLVED = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,13 +100,8 @@ class ConicForm:
         P = basis.T @ self.P @ basis / scale
         c = basis.T @ (self.P @ centre + self.c) / scale
         cones = [*self.cones, clarabel.NonnegativeConeT(2 * len(boxed))]
-        found = clarabel.DefaultSolver(sparse.triu(P).tocsc(), c, A, b, cones, _tight()).solve()
-
-        step, multipliers = np.array(found.x), np.array(found.z)
-        square = step @ (P @ step) / 2
-        unbalanced = np.abs(P @ step + c + A.T @ multipliers) @ np.maximum(np.abs(step), 1)
+        lower, upper = _bounds(P, c, A, b, cones)
         start = centre @ (self.P @ centre) / 2 + self.c @ centre + self.constant
-        lower, upper = -square - b @ multipliers - unbalanced, square + c @ step
         return float(start + scale * lower), float(start + scale * upper)
 
     def flat_directions(self, sizes: Array) -> Array:
@@ -193,10 +189,22 @@ def _lower_medians(values: Array, groups: Indices, count: int) -> Array:
     return ordered[np.where(members > 0, np.cumsum(members) - members // 2 - 1, -1)]
 
 
-def _tight() -> Any:
+def _bounds(P: Matrix, c: Array, A: Matrix, b: Array, cones: list[Any]) -> tuple[float, float]:
+    """Bounds on the minimum of a conic problem whose unknowns are of about size 1."""
     settings = clarabel.DefaultSettings()
     settings.verbose = False
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-14
     settings.tol_infeas_abs = settings.tol_infeas_rel = 1e-20
-    settings.static_regularization_constant = 1e-11
-    return settings
+    found = []
+    for regularization, step_fraction in ((1e-11, 0.99), (1e-8, 0.9)):  # accurate, then cautious
+        settings.static_regularization_constant = regularization
+        settings.max_step_fraction = step_fraction
+        result = clarabel.DefaultSolver(sparse.triu(P).tocsc(), c, A, b, cones, settings).solve()
+        step, multipliers = np.array(result.x), np.array(result.z)
+        square = step @ (P @ step) / 2
+        unbalanced = np.abs(P @ step + c + A.T @ multipliers) @ np.maximum(np.abs(step), 1)
+        lower, upper = -square - b @ multipliers - unbalanced, square + c @ step
+        found.append((lower if np.isfinite(lower) else -np.inf, upper))
+        if abs(upper - lower) <= _RESOLVED:
+            break
+    return max(found)

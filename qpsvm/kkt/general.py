@@ -10,6 +10,7 @@ multipliers leave L unbounded, so z ranges over a box in which every variable ma
 or grow to rival the constants it is compared with.
 """
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -68,7 +69,7 @@ def check_problem(
         raise InputError(f"check_problem needs a cvxpy Problem, not a {type(problem).__name__}")
     require_positive("tol", tol)
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             _require_checkable(problem)
             return _check(problem, tol, {each.id: name for name, each in (names or {}).items()})
     except _UndecidedError as reason:
@@ -110,8 +111,9 @@ def _check(problem: cp.Problem, tol: float, names: Mapping[int, str]) -> Problem
     feasibility += _domains(problem, sizes, tol)
     here = float(dense(objective.value).item())
     if not np.isfinite(here):
-        outside = ProblemCondition("feasibility", "the objective's domain", np.inf, ok=False)
-        return ProblemReport((*feasibility, outside), tol)
+        if all(each.ok for each in feasibility):
+            raise _UndecidedError("the objective is not finite here, at the edge of its domain")
+        return ProblemReport(tuple(feasibility), tol)
 
     here -= sum(each.products().sum() for each in priced)
     slackness = sum(_slackness(each) for each in priced)
@@ -172,8 +174,8 @@ def _variable_sizes(
     natural = abs(form.reader) @ form.natural_sizes()
     values = [np.abs(dense(variable.value)) for variable in variables]
     overall = max(natural.max(), *(value.max() for value in values))
-    if not natural.any() and overall <= tol:
-        overall = 1.0  # a problem without any scale, solved at the origin
+    if not natural.any() and (overall <= tol or not form.b.any()):
+        natural, overall = natural + 1, 1.0  # a problem without any scale, solved at the origin
     sizes = {}
     parts = np.split(natural, np.cumsum([variable.size for variable in variables])[:-1])
     for variable, value, part in zip(variables, values, parts, strict=True):

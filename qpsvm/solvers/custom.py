@@ -210,7 +210,9 @@ def _guesses_of_zeros(problem: cp.Problem, model: Model, all_may_be: bool) -> It
         pull = dense(abs(model.X).max(axis=0)).ravel() * np.abs(model.theta.value)
         size = np.abs(model.margins.value).max()
         masks = (pull > share * size for share in (*_NEGLIGIBLE, 0.0))
-        guesses = list({mask.tobytes(): np.where(mask, scaled.value, 0.0) for mask in masks}.values())
+        guesses = list(
+            {mask.tobytes(): np.where(mask, scaled.value, 0.0) for mask in masks}.values()
+        )
     for guess in guesses:
         _zero_idle_multipliers(problem)
         scaled.value = guess

@@ -4,8 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import qpsvm
 from formulations.errors import InputError
 from qpsvm.kkt.general import check_problem
+from qpsvm.solvers.declared import run_solver
+from qpsvm.solvers.outcome import Goal
+from tests.support import CASES, case_data, case_formulations
 
 
 def problems(seed=0):
@@ -57,6 +61,7 @@ def problems(seed=0):
         "exact fit": (cp.sum_squares(A @ x - A @ c), []),
         "exact absolute fit": (cp.norm1(A @ x - A @ c), [x <= 10]),
         "origin": (cp.sum(x), [x >= 0]),
+        "degenerate origin": (cp.sum_squares(x), [x >= 0]),
     }
 
 
@@ -215,6 +220,15 @@ def test_what_cannot_be_decided_says_why_and_is_not_ok():
         assert not report.ok
         assert reason in report.undecided
         assert reason in str(report)
+
+
+@pytest.mark.parametrize("name", ["base_soft", "loo_tie", "shift_1e9_soft", "C_1e8_overlap"])
+def test_a_raw_solver_passes_only_where_it_is_right(name):
+    formulation = case_formulations(name)[0]
+    problem = qpsvm.declare(formulation, *case_data(name)).problem
+    run_solver(problem, "clarabel", None, Goal())
+    right = problem.value == pytest.approx(CASES[name]["objective"], rel=1e-6)
+    assert check_problem(problem).ok == right
 
 
 def test_bad_input():
