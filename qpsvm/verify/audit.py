@@ -24,7 +24,7 @@ from qpsvm.verify.verdict import Verdict, verdict_on
 def audit(
     model: Any, X: Any, y: Any, *, sample_weight: Any = None, tol: float = DEFAULT_TOL
 ) -> Verdict:
-    """Judge a fitted binary `SVC` or `LinearSVC`, or a `Solution`, on its training data.
+    """Judge a fitted binary `SVC`, `LinearSVC` or `SVMClassifier`, or a `Solution`, on its data.
 
     The model may end a `Pipeline` or be the best of a search. No model records its
     `sample_weight`, so pass what `fit` was given.
@@ -34,9 +34,11 @@ def audit(
         return audit_solution(model, model.formulation, data, tol)
     from sklearn.svm import SVC, LinearSVC
 
+    from qpsvm.estimator import SVMClassifier
+
     model, X = _last_step(model, X)
     name = type(model).__name__
-    if not isinstance(model, SVC | LinearSVC):
+    if not isinstance(model, SVC | LinearSVC | SVMClassifier):
         raise InputError(
             f"audit reads SVC and LinearSVC, not {name}: for a linear model, pass its coef_ and "
             "intercept_ to qpsvm.check with the formulation that it should solve"
@@ -51,6 +53,12 @@ def audit(
     _require_columns(X, columns, getattr(model, "feature_names_in_", None))
     if (present := distinct(as_labels(y, matrix.shape[0]))) != classes:
         raise InputError(f"y has the classes {listing(present)}, and the model {listing(classes)}")
+    if isinstance(model, SVMClassifier):
+        data = as_dataset(matrix, y, sample_weight=sample_weight, class_weight=model.class_weight)
+        signed, theta = model.dual_coef_[0], getattr(model, "coef_", None)
+        alpha = alpha_at(data, model.support_.astype(np.intp), signed, skips_weightless=False)
+        candidate = as_candidate(data, theta, model.intercept_, alpha)
+        return verdict_on(judge_of(model._formulation(), data, tol), candidate)
     data = as_dataset(matrix, y, sample_weight=sample_weight)
     return (_audit_svc if isinstance(model, SVC) else _audit_linear_svc)(model, data, tol)
 

@@ -1,11 +1,14 @@
 """Why an answer is not optimal: the usual slips, each tested against the optimum that it gives."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from formulations.base import Array
+from formulations.errors import InputError
+from qpsvm.kkt.check import KKTReport
 from qpsvm.verify.candidate import Candidate
 from qpsvm.verify.judge import Assessment, Judge
 
@@ -106,9 +109,8 @@ class Diagnosis:
         factor = float(theirs @ ours / (ours @ ours))
 
         def explains(factor: float) -> bool:
-            theta = None if answer.theta is None else answer.theta / factor
-            undone = replace(answer, theta=theta, margins=answer.margins / factor)
-            unscaled = Candidate(theta, answer.theta0 / factor)
+            undone = answer.times(1 / factor)
+            unscaled = Candidate(undone.theta, undone.theta0)
             return self._explains(undone, best, given.theta is not None and self._rounds(unscaled))
 
         if factor < 0 and explains(-1.0):
@@ -122,29 +124,29 @@ class Diagnosis:
         if self._apart(self.answer, self.optimum) <= _SAME:
             return ""
         for description, other in self.judge.known_neighbours:
-            # The other's optimum is feasible there and beats ours. If this is not, skip the solve.
-            theirs = other.objective(self.answer)
-            beaten = self.decimals is None and theirs > other.objective(self.optimum)
-            if beaten or theirs == math.inf:
-                continue
-            if other.optimum is not None:
+            with suppress(InputError):  # a neighbour too large to solve goes untested
+                if not self._could_solve(other) or other.optimum is None:
+                    continue
                 rounded = self._rounds(self.candidate, other)
                 if self._explains(self.answer, other.optimum, rounded):
                     exact = rounded or self._apart(self.answer, other.optimum) <= _SAME
                     return f"It is {'' if exact else 'close to '}the optimum of {description}."
         return ""
 
+    def _could_solve(self, other: Judge) -> bool:
+        """Spares most solves: an optimum is feasible, and beats any rival that is at hand."""
+        objective = other.objective(self.answer)
+        rivals = (self.optimum, self.answer.times(0.8), self.answer.times(1.25))
+        beaten = self.decimals is None and any(other.objective(r) < objective for r in rivals)
+        return objective != math.inf and not beaten
+
     def _infeasibility(self) -> str:
         if self.answer.objective < math.inf:
             return ""
-        if self.optimum.theta0_interval is None:  # the constraints are the formulation's own
-            return "It is infeasible."
-        if (
-            self.answer.theta0
-            and self.optimum.theta0_interval == (0, 0)
-            and self.answer.kkt["primal_feasibility"].residual == abs(self.answer.theta0)
-        ):
+        if self.answer.theta0 and not self.judge.has_offset:
             return "It is infeasible: this problem fixes θ₀ at 0."
+        if not isinstance(self.answer.kkt, KKTReport):  # the constraints are a formulation's own
+            return "It is infeasible."
         margins = np.where(self.judge.data.weights > 0, self.answer.margins, np.inf)
         row = self.judge.data.row_numbers[margins.argmin()]
         return f"It is infeasible: the least margin is {margins.min():.9g}, at row {row}."

@@ -12,14 +12,14 @@ from typing import ClassVar
 import cvxpy as cp
 import numpy as np
 
-from formulations.base import Array, Declaration, Formulation
+from formulations.base import Array, CommonForm, Declaration, Examples, Formulation
 from formulations.custom import Constrained, Model
 from formulations.errors import InputError
-from formulations.parts import classifier
+from formulations.parts import Classifier, classifier
 from formulations.variants import NuSVM
 from qpsvm import runner
-from qpsvm.data.rows import Rows
 from qpsvm.kkt.general import check_problem
+from qpsvm.kkt.problem import Problem
 from qpsvm.kkt.problem_report import ProblemCondition, ProblemReport
 from qpsvm.solution import Solution
 from qpsvm.solvers.declared import run_solver
@@ -43,20 +43,32 @@ class GeneralJudge(Judge):
         return runner.solve(self.formulation, rows, tol=tol)
 
     @cached_property
-    def _declared(self) -> tuple[Model, Declaration]:
-        rows = self._solution.data
-        model = Model.on(rows, classifier(rows, self.formulation.offset))
-        declaration = self.formulation.declare(model)
+    def _problem(self) -> Problem:
+        """The rows about their centre, where the offset is a variable of moderate size."""
+        return Problem.pose(self.data, CommonForm(self.data.weights, self.has_offset, 1.0))
+
+    @cached_property
+    def _unknowns(self) -> Classifier:
+        kept = self._problem.take(np.flatnonzero(self.data.weights))
+        X = kept.rows.X if kept.rows.sparse else kept.rows.dense()
+        return classifier(Examples(X, kept.y, kept.costs), self.has_offset)
+
+    @cached_property
+    def _declaration(self) -> Declaration:
+        model, centre = self._unknowns, self._problem.centre
+        theta0 = model.theta0 if centre is None else model.theta0 - centre @ model.theta
+        stated = Model.on(self._solution.data, replace(model, theta0=theta0))
+        declaration = self.formulation.declare(stated)
         if declaration.variables.get("theta") is not model.theta:
             raise InputError(
                 f"{self.title} is not written in θ: set the variables of qpsvm.declare(...), and "
                 "pass its problem to qpsvm.check_problem"
             )
-        return model, declaration
+        return declaration
 
     @property
     def _sense(self) -> float:
-        return -1.0 if isinstance(self._declared[1].problem.objective, cp.Maximize) else 1.0
+        return -1.0 if isinstance(self._declaration.problem.objective, cp.Maximize) else 1.0
 
     @property
     def _divided_by_rho(self) -> bool:
@@ -70,69 +82,111 @@ class GeneralJudge(Judge):
         best = as_optimum(self._solution)
         if isinstance(best, str) or best.theta is None:
             return best
-        margins = self._margins(best.theta, best.theta0)
+        centred = best.theta0 + self._problem.shift_of_scores(best.theta)
+        margins = self._problem.margins(best.theta, centred)
         return replace(best, alpha=None, margins=margins, objective=self._sense * best.objective)
 
     def objective(self, answer: Assessment) -> float:
         return math.nan
 
+    @property
+    def has_offset(self) -> bool:
+        return self.formulation.offset
+
     def assess(self, candidate: Candidate) -> Assessment:
         theta, best = candidate.theta, self.optimum
         assert theta is not None
-        _, declaration = self._declared
-        problem, completed = declaration.problem, self._complete(theta, candidate.theta0)
-        theta0 = completed or candidate.theta0 or 0.0
-        margins = self._margins(theta, theta0)
-        if completed is None or (theta0 and not self.formulation.offset):
+        problem, shift = self._declaration.problem, self._problem.shift_of_scores(theta)
+        given = None if candidate.theta0 is None else candidate.theta0 + shift
+        if best is not None and (borrowed := self._with_the_optimums_rest(candidate, best)):
+            return borrowed
+        claim, centred = self._complete(theta, given)
+        theta0 = centred - shift if candidate.theta0 is None else candidate.theta0
+        margins, objective = self._problem.margins(theta, centred), math.inf
+        if claim.startswith("infeasible") or (theta0 and not self.has_offset):
             unmet = ProblemCondition("feasibility", "the constraints", math.inf, ok=False)
             report = ProblemReport((unmet,), self.tol)
-        elif best is None:
-            report = ProblemReport((), self.tol, undecided="there are no optimal multipliers")
+        elif not claim.startswith("optimal"):
+            raise InputError(f"the other variables of {self.title} could not be found: {claim}")
         else:
-            self._load_multipliers()
-            report = check_problem(problem, tol=self.tol, names=declaration.constraints)
-            if problem.objective.expr.has_quadratic_term():
-                report = replace(report, details=(*report.details, self._nearness(margins, best)))
-        feasible = all(each.name != "feasibility" for each in report.failures)
-        objective = self._sense * float(problem.objective.value) if feasible else math.inf
+            report = self._report(margins, best)
+            if all(each.name != "feasibility" for each in report.failures):
+                objective = self._sense * float(problem.objective.value)
         return Assessment(theta, theta0, None, margins, objective, report)
 
-    def _complete(self, theta: Array, theta0: float | None) -> float | None:
-        """Give every variable its value. Returns θ₀, or None if no values were found."""
-        model, declaration = self._declared
-        unit = declaration.variables["rho"] if self._divided_by_rho else cp.Constant(1.0)
+    def _with_the_optimums_rest(self, candidate: Candidate, best: Assessment) -> Assessment | None:
+        """The answer, if it checks beside the optimum's other variables.
+
+        Where slack is very dear, solving for it afresh adds more error than the tolerance allows.
+        """
+        theta, model, known = candidate.theta, self._unknowns, self._solution.variables
+        theta0 = best.theta0 if candidate.theta0 is None else candidate.theta0
+        if theta is None or (theta0 and not self.has_offset):
+            return None
+        named = self._declaration.variables.items()
+        others = [variable for name, variable in named if name not in ("theta", "theta0")]
+        for variable, value in zip(others, known.values(), strict=True):
+            variable.save_value(np.reshape(value, variable.shape))
+        unit = float(known["rho"]) if self._divided_by_rho else 1.0
+        centred = theta0 + self._problem.shift_of_scores(theta)
+        model.theta.value = unit * theta
+        if self.has_offset:
+            model.theta0.value = unit * centred
+        margins = self._problem.margins(theta, centred)
+        report = self._report(margins, best)
+        objective = self._sense * float(self._declaration.problem.objective.value)
+        return Assessment(theta, theta0, None, margins, objective, report) if report.ok else None
+
+    def _report(self, margins: Array, best: Assessment | None) -> ProblemReport:
+        if best is None:
+            return ProblemReport((), self.tol, undecided="there are no optimal multipliers")
+        self._load_multipliers()
+        problem = self._declaration.problem
+        report = check_problem(problem, tol=self.tol, names=self._declaration.constraints)
+        if not problem.objective.expr.has_quadratic_term():
+            return report
+        return replace(report, details=(*report.details, self._nearness(margins, best)))
+
+    def _complete(self, theta: Array, centred: float | None) -> tuple[str, float]:
+        """Give every variable its value. Returns the solver's status, and the centred θ₀."""
+        model, problem = self._unknowns, self._declaration.problem
+        unit = self._declaration.variables["rho"] if self._divided_by_rho else cp.Constant(1.0)
         given = [(model.theta, theta * unit)]
-        if theta0 is not None and self.formulation.offset:
-            given.append((model.theta0, theta0 * unit))
-        problem, fixed = declaration.problem, {variable.id for variable, _ in given}
+        if centred is not None and self.has_offset:
+            given.append((model.theta0, centred * unit))
+        claim, fixed = "optimal", {variable.id for variable, _ in given}
         if any(each.id not in fixed for each in problem.variables()):
             # A constraint on the answer alone is the check's to judge, with its tolerance.
-            open_ones = [c for c in problem.constraints if {v.id for v in c.variables()} - fixed]
+            kept = [
+                each for each in problem.constraints if {v.id for v in each.variables()} - fixed
+            ]
+            # Some of the solver's tolerances are absolute, so the objective is brought near 1.
+            size = abs(self._solution.objective or 1.0)
             rest = cp.Problem(
-                problem.objective, open_ones + [part == value for part, value in given]
+                problem.objective * (1 / size), kept + [part == value for part, value in given]
             )
-            if not run_solver(rest, "clarabel", self.tol / 1e4, Goal()).startswith("optimal"):
-                return None
+            claim = run_solver(rest, "clarabel", self.tol / 1e4, Goal())
+        if not claim.startswith("optimal"):
+            return claim, centred or 0.0
         for variable, value in given:
             variable.value = value.value
-        return float(model.theta0.value / (unit.value or 1.0)) if theta0 is None else theta0
+        return claim, float(
+            model.theta0.value / (unit.value or 1.0)
+        ) if centred is None else centred
 
     def _load_multipliers(self) -> None:
-        for name, constraint in self._declared[1].constraints.items():
+        for name, constraint in self._declaration.constraints.items():
             duals = constraint.dual_variables
             ends = np.cumsum([dual.size for dual in duals])[:-1]
             parts = np.split(np.ravel(self._solution.multipliers[name]), ends)
             for dual, part in zip(duals, parts, strict=True):
                 dual.save_value(part.reshape(dual.shape))
 
-    def _margins(self, theta: Array, theta0: float) -> Array:
-        return self.data.y * (Rows(self.data.X).scores(theta) + theta0)
-
     def _nearness(self, margins: Array, best: Assessment) -> ProblemCondition:
         """A gap that is small beside a large loss does not pin θ, so the scores must agree too."""
         y = self.data.y
         if self._divided_by_rho and (rho := self._solution.variables["rho"]):
-            margins = margins * self._declared[1].variables["rho"].value / rho
+            margins = margins * self._declaration.variables["rho"].value / rho
         apart, spread = np.std((margins - best.margins) * y), np.std(best.margins * y)
         residual = float(apart / max(float(spread), DEFAULT_TOL) / 10) ** 2
         return ProblemCondition("distance", "θ to the optimum", residual, residual <= self.tol)

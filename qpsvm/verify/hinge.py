@@ -37,6 +37,10 @@ class HingeJudge(Judge):
     def title(self) -> str:
         return repr(self.formulation)
 
+    @property
+    def has_offset(self) -> bool:
+        return self.formulation.offset
+
     def assess(self, candidate: Candidate) -> Assessment:
         theta, alpha = candidate.theta, candidate.alpha
         if theta is not None and self.form.kernel is not None:

@@ -31,6 +31,11 @@ class Assessment(text.Printed):
     kkt: Report
     theta0_interval: tuple[float, float] | None = None
 
+    def times(self, factor: float) -> "Assessment":
+        """The classifier rescaled. Its objective and check are not brought up to date."""
+        parts = {name: getattr(self, name) for name in ("theta", "theta0", "alpha", "margins")}
+        return replace(self, **{k: part * factor for k, part in parts.items() if part is not None})
+
     def __str__(self) -> str:
         facts = {"objective": self.objective, "θ": text.vector(self.theta), "θ₀": self.theta0}
         return text.table(facts.items())
@@ -47,6 +52,10 @@ class Judge(ABC):
     @property
     @abstractmethod
     def title(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def has_offset(self) -> bool: ...
 
     @abstractmethod
     def assess(self, candidate: Candidate) -> Assessment:
@@ -106,6 +115,10 @@ class PenalizedOffset(Judge):
     @property
     def title(self) -> str:
         return f"{self.plain.title} with a constant column of {self.scaling:g} for a penalized θ₀"
+
+    @property
+    def has_offset(self) -> bool:
+        return True
 
     def assess(self, candidate: Candidate) -> Assessment:
         assert candidate.theta is not None

@@ -59,6 +59,10 @@ class SquaredHingeJudge(Judge):
         penalty = "‖θ‖₁" if self.l1 else "½‖θ‖²"
         return f"min {penalty} + CΣξ² (C={self.C!r}{'' if self.offset else ', offset=False'})"
 
+    @property
+    def has_offset(self) -> bool:
+        return self.offset
+
     def assess(self, candidate: Candidate) -> Assessment:
         theta, problem = candidate.theta, self.problem
         assert theta is not None

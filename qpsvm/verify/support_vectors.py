@@ -43,10 +43,12 @@ def alpha_by_row(data: Dataset, vectors: Matrix, signed: Array) -> Array:
     return alpha
 
 
-def alpha_at(data: Dataset, support: Indices, signed: Array) -> Array:
-    """α from the vectors' row numbers. scikit-learn counts only the rows that have weight."""
+def alpha_at(
+    data: Dataset, support: Indices, signed: Array, skips_weightless: bool = True
+) -> Array:
+    """α from the vectors' row numbers. scikit-learn may count only the rows that have weight."""
     alpha = np.zeros(data.n)
-    for counted in (np.flatnonzero(data.weights), np.arange(data.n)):
+    for counted in [np.flatnonzero(data.weights)] * skips_weightless + [np.arange(data.n)]:
         within = 0 <= support.min() <= support.max() < len(counted)
         if within and (data.y[counted[support]] * signed >= 0).all():
             alpha[counted[support]] = np.abs(signed)

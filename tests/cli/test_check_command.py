@@ -155,6 +155,13 @@ def test_a_saved_model_is_checked_from_the_data():
     assert checked("iris", "model", "--balanced")["ok"]
 
 
+def test_a_saved_model_with_a_kernel_or_another_formulation():
+    for problem in (("-f", "soft-dual", "--kernel", "rbf"), ("-f", "squared-hinge")):
+        run("solve", "data.csv", *problem, "--save", "model")
+        assert checked("data.csv", "model")["ok"]
+        assert not checked("data.csv", "model", *problem, "-C", 2)["ok"]
+
+
 def test_a_table_of_candidates(tmp_path):
     flipped = ",".join(f"{-float(each)}" for each in ROUNDED.split(","))
     rows = [f"a\x1b,{ROUNDED}", f"b,{flipped}", "c,1,oops,1,1", "d,1,1,1,", f"e,{ROUNDED}"]

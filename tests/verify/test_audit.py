@@ -155,6 +155,13 @@ def test_a_solution_is_checked_afresh(formulation, features):
     assert not audit(best, X * 1.01, y).ok
 
 
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_our_own_estimator(kernel):
+    model = qpsvm.SVMClassifier(kernel=kernel, class_weight="balanced").fit(X, y, WEIGHTS)
+    assert audit(model, X, y, sample_weight=WEIGHTS).ok
+    assert not audit(model, X, y).ok
+
+
 FITTED = SVC(kernel="linear").fit(X, y)
 FRAME = pd.DataFrame(X, columns=list("abc"))
 

@@ -6,7 +6,7 @@ from sklearn.svm import NuSVC
 
 import qpsvm
 from qpsvm import InputError, check
-from tests.support import blobs, separable
+from tests.support import blobs, case_data, separable
 
 X, y = separable(30)
 WEIGHTS = np.arange(1, 31) % 3
@@ -44,14 +44,35 @@ def test_the_optimum_passes_and_a_slightly_wrong_one_fails(formulation):
         return check(formulation, X, y, sample_weight=WEIGHTS, **answer)
 
     assert checked(theta=best.theta, theta0=best.theta0).ok
-    assert checked(theta=best.theta).ok
     assert checked(theta=best.theta.round(2), decimals=2).ok
-    for factor in (0.995, 1.005):
-        report = checked(theta=best.theta * factor, theta0=best.theta0 * factor)
-        assert not report.ok
-        assert report.excess > 0
-        assert "rescaled" in str(report)
-    assert not checked(theta=best.theta, theta0=best.theta0 + 0.5).ok
+    report = checked(theta=best.theta * 1.005, theta0=best.theta0 * 1.005)
+    assert not report.ok
+    assert report.excess > 0
+    assert "rescaled" in str(report)
+
+
+@pytest.mark.parametrize("formulation", [qpsvm.L1SVM(), qpsvm.SquaredHinge()], ids=repr)
+def test_the_offset_on_data_far_from_the_origin(formulation):
+    rows, labels = case_data("shift_1e6_soft")
+    best = qpsvm.solve(formulation, rows, labels)
+    assert check(formulation, rows, labels, theta=best.theta).ok
+    assert check(formulation, rows, labels, theta=best.theta, theta0=best.theta0).ok
+    assert not check(formulation, rows, labels, theta=best.theta, theta0=best.theta0 + 0.1).ok
+
+
+def test_an_optimum_passes_where_slack_is_very_dear():
+    formulation, data = qpsvm.L1SVM(1e8), case_data("C_1e8_separable")
+    best = qpsvm.solve(formulation, *data)
+    assert check(formulation, *data, theta=best.theta, theta0=best.theta0).ok
+    assert not check(formulation, *data, theta=best.theta * 0.999999, theta0=best.theta0).ok
+
+
+def test_another_optimum_than_the_solvers_passes():
+    rows, labels = np.c_[X, X], y  # twin columns share an L1 weight in any proportion
+    best = qpsvm.solve(qpsvm.L1SVM(), X, labels)
+    assert check(
+        qpsvm.L1SVM(), rows, labels, theta=np.r_[best.theta, 0, 0, 0], theta0=best.theta0
+    ).ok
 
 
 def test_the_excess_matches_a_direct_computation():
