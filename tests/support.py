@@ -7,6 +7,7 @@ import numpy as np
 from typer.testing import CliRunner
 
 import qpsvm
+from qpsvm.kkt.problem import Problem
 
 CASES_FOLDER = Path(__file__).with_name("cases")
 CASES = json.loads((CASES_FOLDER / "expected.json").read_text())
@@ -74,3 +75,20 @@ def run(*arguments):
     from qpsvm.cli.app import app
 
     return CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
+
+
+def posed(formulation, X, y, **labelling):
+    """The common form, as the checker and the solvers see it."""
+    data = qpsvm.as_dataset(X, y, **labelling)
+    return Problem.pose(data, formulation.common_form(data.weights))
+
+
+def reference_theta(formulation, X, y, **labelling):
+    """θ from the declared cvxpy problem alone: no conditioning, polish or check of ours."""
+    declaration = qpsvm.declare(formulation, X, y, **labelling)
+    declaration.problem.solve("CLARABEL", tol_gap_abs=1e-14, tol_gap_rel=1e-13, tol_feas=1e-11)
+    return declaration.variables["theta"].value
+
+
+def assert_close(found, expected, tol=1e-6):
+    assert np.linalg.norm(np.subtract(found, expected)) <= tol * np.linalg.norm(expected)

@@ -71,6 +71,7 @@ def worst_rows(
 ) -> tuple[int, ...]:
     """The rows with the largest terms, worst first, numbered as the user numbers them."""
     rows = np.flatnonzero(terms > above)
-    rows = np.sort(rows[largest(terms[rows], _WORST_ROWS)])
-    rows = rows[np.argsort(-terms[rows], kind="stable")]
+    if len(rows) > _WORST_ROWS:  # of rows that tie, the first are named
+        rows = rows[terms[rows] >= np.partition(terms[rows], -_WORST_ROWS)[-_WORST_ROWS]]
+    rows = rows[np.argsort(-terms[rows], kind="stable")[:_WORST_ROWS]]
     return tuple((rows if source_rows is None else source_rows[rows]).tolist())

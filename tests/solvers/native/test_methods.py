@@ -1,0 +1,86 @@
+"""Each method by itself, so that a fault in one cannot hide behind the next."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import qpsvm
+from qpsvm.kkt.problem import Answer
+from qpsvm.solvers.native.active_set import active_set
+from qpsvm.solvers.native.coordinate import CoordinateDescent
+from qpsvm.solvers.native.interior_point import interior_point
+from qpsvm.solvers.native.smoothing import smooth
+from qpsvm.solvers.native.wide import solve_in_row_space
+from qpsvm.solvers.native.working_set import solve_on_band
+from qpsvm.solvers.outcome import Goal
+from qpsvm.solvers.polish import polish
+from tests.support import assert_close, blobs, posed, reference_theta
+
+
+@pytest.fixture(params=[(True, np.asarray), (False, np.asarray), (True, sparse.csr_array)])
+def known(request):
+    offset, stored = request.param
+    X, y = blobs(300, 6)
+    formulation = qpsvm.SoftMargin(0.5, offset=offset)
+    return posed(formulation, stored(X + 0.5), y), reference_theta(formulation, X + 0.5, y)
+
+
+def test_interior_point(known):
+    problem, theta = known
+    assert_close(interior_point(problem, Goal()).best.answer.theta, theta)
+
+
+def test_active_set(known):
+    problem, theta = known
+    for alpha in (np.zeros(300), np.random.default_rng(0).uniform(0, 0.5, 300)):
+        assert_close(active_set(problem, Goal(), alpha, 1e9).answer.theta, theta)
+    assert active_set(problem, Goal(), np.zeros(300), 100) is None
+
+
+def test_coordinate_descent(known):
+    problem, theta = known
+    descent = CoordinateDescent(problem)
+    assert not descent.run(1e-10, 100, Goal())
+    assert descent.run(1e-10, 1e9, Goal())
+    assert_close(descent.answer.theta, theta)
+
+
+def test_smoothing_nears_the_optimum_as_it_narrows(known):
+    problem, theta = known
+    answer, margins = problem.origin(), np.zeros(300)
+    for width in 4.0 ** np.arange(1, -6, -1):
+        smoothed = smooth(problem, Goal(), answer.theta, answer.theta0, margins, width)
+        answer, margins = smoothed.answer, smoothed.margins
+    assert_close(answer.theta, theta, 2e-3)
+    assert_close(margins, problem.margins(answer.theta, answer.theta0))
+
+
+def test_a_wrong_band_grows_until_no_row_objects(known):
+    problem, theta = known
+    margins, band = problem.margins(theta[::-1], 0.3), np.arange(300) < 10
+    found = solve_on_band(
+        problem,
+        Goal(),
+        problem.origin(),
+        margins,
+        band,
+        lambda p, *_: interior_point(p, Goal()),
+        300,
+    )
+    assert_close(found.best.answer.theta, theta)
+
+
+def test_the_polish_corrects_a_guess_but_is_no_solver(known):
+    problem, theta = known
+    best = interior_point(problem, Goal()).best.answer
+    near = Answer(best.theta * 1.01, best.theta0, best.alpha * 0.99 + 1e-3)
+    assert_close(polish(problem, near, Goal()).answer.theta, theta)
+    assert polish(problem, problem.origin(), Goal(), rounds=3) is None
+
+
+@pytest.mark.usefixtures("compiled")
+def test_row_space():
+    X, y = blobs(20, 100)
+    found = solve_in_row_space(posed(qpsvm.HardMargin(), X, y), Goal(), None)
+    assert found.settled
+    assert_close(found.best.answer.theta, reference_theta(qpsvm.HardMargin(), X, y))
