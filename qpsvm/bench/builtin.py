@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from formulations.base import Formulation, Reading, StandardFormulation
 from formulations.errors import InputError
+from formulations.soft_margin import SoftMargin
 from qpsvm.bench.entrant import (
     DEFAULTS,
     ENDLESS,
@@ -45,6 +46,10 @@ class ThroughCvxpy(Entrant):
         quirks = quirks_of(self.solver)
         start = GAP_OVER_ERROR * accuracy if self.solver in _INTERIOR_POINT else LOOSE
         return Ladder.near(start, quirks.finest) if quirks.tolerances else DEFAULTS
+
+    def warm_up(self, formulation: Formulation) -> None:
+        """Always on the same problem: on others, even of four points, HiGHS can cycle for ever."""
+        super().warm_up(SoftMargin())
 
     def solve(
         self, formulation: Formulation, data: Dataset, tolerance: float | None, watch: Stopwatch

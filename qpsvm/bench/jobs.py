@@ -32,7 +32,7 @@ class FindOptimum:
             return self.lost(str(loss))
 
     def lost(self, message: str) -> tuple[Posed, Optimum]:
-        return self.posed, Optimum(math.nan, f"the reference solve was lost: {message}")
+        return self.posed, Optimum(math.nan, message=f"the reference solve was lost: {message}")
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Measure:
         return self.cell.accuracy or DEFAULT_ACCURACY
 
     def _trial(self, worker: Worker, data: Parcel, tolerance: float | None, again: bool) -> Trial:
-        cell, optimum = self.cell, self.optimum.objective
+        cell, optimum = self.cell, self.optimum
         task = TimedSolve(
             cell.key,
             cell.entrant,

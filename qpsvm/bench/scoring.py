@@ -8,7 +8,7 @@ import numpy as np
 from formulations.base import CommonForm, Formulation, Reading, StandardFormulation
 from qpsvm.bench.entrant import Reply
 from qpsvm.data.dataset import Dataset
-from qpsvm.kkt.check import centred_answer, check_answer
+from qpsvm.kkt.check import allowed_gap, centred_answer, check_answer
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.kkt.recover import recover_alpha
 from qpsvm.runner import solve
@@ -27,6 +27,7 @@ class Optimum:
     """
 
     objective: float
+    gap: float = 0.0  # the reference's own, relative
     message: str = ""
 
 
@@ -44,26 +45,28 @@ def find_optimum(formulation: Formulation, data: Dataset, tol: float, seconds: f
     if found.status == "not_separable":
         return Optimum(math.inf)
     if found.status != "optimal" or found.objective is None:
-        return Optimum(math.nan, f"the reference solve ended as {found.status}")
+        return Optimum(math.nan, message=f"the reference solve ended as {found.status}")
     if isinstance(formulation, StandardFormulation):
-        return Optimum(found.objective / formulation.common_form(data.weights).unit)
+        assert found.kkt is not None
+        unit = formulation.common_form(data.weights).unit
+        return Optimum(found.objective / unit, found.kkt.gap)
     return Optimum(found.objective)
 
 
 def score(
-    formulation: Formulation, data: Dataset, reply: Reply, optimum: float, tol: float
+    formulation: Formulation, data: Dataset, reply: Reply, optimum: Optimum, tol: float
 ) -> Score:
     if reply.status == "not_separable":
-        if optimum == math.inf:
+        if optimum.objective == math.inf:
             return Score(0.0, verified=True)  # by the reference's witness
-        return Score(math.nan if math.isnan(optimum) else math.inf)
+        return Score(math.nan if math.isnan(optimum.objective) else math.inf)
     if isinstance(formulation, StandardFormulation):
         return _score_standard(formulation.common_form(data.weights), data, reply, optimum, tol)
-    return _score_other(formulation, data, reply, optimum, tol)
+    return _score_other(formulation, data, reply, optimum.objective, tol)
 
 
 def _score_standard(
-    form: CommonForm, data: Dataset, reply: Reply, optimum: float, tol: float
+    form: CommonForm, data: Dataset, reply: Reply, optimum: Optimum, tol: float
 ) -> Score:
     problem = Problem.pose(data, form)
     theta, theta0, alpha = reply.reading.theta, reply.reading.theta0, reply.reading.alpha
@@ -82,20 +85,23 @@ def _score_standard(
 
 
 def _score_answer(
-    problem: Problem, answer: Answer, has_alpha: bool, optimum: float, tol: float
+    problem: Problem, answer: Answer, has_alpha: bool, optimum: Optimum, tol: float
 ) -> Score:
     theta, theta0 = answer.theta, answer.theta0
     margins = problem.margins(theta, theta0)
     objective = problem.objective(theta, margins)
-    if problem.hard:  # scaled until it is feasible, which only a separator can be
-        lowest = float(margins.min())
-        objective = objective / min(lowest, 1.0) ** 2 if lowest > 0 else math.inf
-    if not math.isfinite(objective):
+    # Under the hard margin it is scaled until it is feasible, which only a separator can be.
+    lowest = min(float(margins.min()), 1.0) if problem.hard else 1.0
+    objective = objective / lowest**2 if lowest > 0 else math.inf
+    if not math.isfinite(objective) or optimum.objective == math.inf:
         return Score(math.inf)
-    error = _distance(objective, optimum) if optimum != math.inf else math.inf
+    error = _distance(objective, optimum.objective)
+    if not has_alpha and not math.isnan(error):
+        # No α serves it better than the reference's, and with that one its gap is known.
+        gap = (error + optimum.gap) * optimum.objective
+        allowed = allowed_gap(tol, objective, problem.rows.square(theta))
+        return Score(error, bool(1 - lowest <= tol and gap <= allowed), gap / objective)
     if not has_alpha:
-        if error > 10 * tol:  # the gap is at least the error, whichever α is tried
-            return Score(error)
         answer = Answer(theta, theta0, recover_alpha(problem, theta, theta0, tol))
     report = check_answer(problem, answer, tol, margins)
     if math.isnan(error) and report.ok:

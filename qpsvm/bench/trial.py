@@ -48,7 +48,7 @@ class TimedSolve:
     cell: str
     entrant: Entrant
     formulation: bytes
-    optimum: float
+    optimum: Optimum
     check_tol: float
     tolerance: float | None
     is_repeat: bool
@@ -106,7 +106,7 @@ class ReferenceSolve:
         try:
             return find_optimum(_unpack(self.formulation), data, self.tol, self.seconds)
         except Exception as error:  # a user's formulation may raise anything
-            return Optimum(math.nan, f"the reference solve raised {_described(error)}")
+            return Optimum(math.nan, message=f"the reference solve raised {_described(error)}")
 
 
 def _described(error: BaseException) -> str:

@@ -132,13 +132,16 @@ def showing_progress(title: str = "Measuring") -> Iterator["Progress"]:
     """A bar on a terminal; elsewhere, a line for each cell."""
     from rich import progress
     from rich.console import Console
+    from rich.table import Column
 
+    rest_of_line = Column(ratio=1, no_wrap=True)
     bar = progress.Progress(
         progress.TextColumn(printable(title), markup=False),
-        progress.BarColumn(),
+        progress.BarColumn(20),
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
-        progress.TextColumn("{task.description}", markup=False),
+        progress.TextColumn("{task.description}", markup=False, table_column=rest_of_line),
+        expand=True,
         console=Console(stderr=True),
         transient=True,
         refresh_per_second=2,  # drawing takes time from the solver that is being timed

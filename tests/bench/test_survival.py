@@ -180,3 +180,9 @@ def test_a_file_that_is_no_store_is_refused_and_left_alone(tmp_path):
         with pytest.raises(qpsvm.InputError, match=complaint):
             Store(tmp_path / name)
         assert (tmp_path / name).read_bytes() == before
+
+
+def test_a_formulation_that_would_hang_on_the_warm_up_data_is_still_measured():
+    data = qpsvm.generate("overlapping", 30, 2)
+    (row,) = qpsvm.benchmark(data, qpsvm.RegularizedHinge(1 / 200), "highs", repeats=1).rows
+    assert row.outcome != "limit"
