@@ -16,6 +16,7 @@ from qpsvm.solvers.declared import run_solver
 from qpsvm.solvers.outcome import Goal
 
 _FEASIBILITY = "feasibility"
+_SHARP = 1e-11
 _PINNED_TOL = 1e-10
 
 
@@ -48,8 +49,13 @@ def find_optimum(formulation: Formulation, data: Dataset, tol: float, seconds: f
         return Optimum(math.nan, message=f"the reference solve ended as {found.status}")
     if isinstance(formulation, StandardFormulation):
         assert found.kkt is not None
-        unit = formulation.common_form(data.weights).unit
-        return Optimum(found.objective / unit, found.kkt.gap)
+        objective, gap = found.objective, found.kkt.gap
+        if gap > _SHARP:  # good enough for the verdict, but it would blur the smallest errors
+            more = 1 + 2 * found.seconds
+            finer = solve(formulation, data, tol=_SHARP, time_limit=more, warm_start=found)
+            if finer.status == "optimal" and finer.objective is not None and finer.kkt is not None:
+                objective, gap = finer.objective, finer.kkt.gap
+        return Optimum(objective / formulation.common_form(data.weights).unit, gap)
     return Optimum(found.objective)
 
 
