@@ -209,7 +209,7 @@ class Precomputed(Kernel):
         if rows.max() >= data.d:
             raise InputError(f"a Gram matrix is square, but this one is {data.n:,} × {data.d:,}")
         whole = np.array_equal(rows, np.arange(data.d))
-        return np.ascontiguousarray(_dense(X if whole else X[:, rows]), dtype=float)
+        return np.require(_dense(X if whole else X[:, rows]), float, "CWE")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Precomputed) and (
@@ -253,15 +253,18 @@ def inner_products(A: Matrix, B: Matrix) -> Array:
     """A·Bᵀ, dense. A sparse product is quickest with its smaller side dense, if that is small."""
     if isinstance(A, np.ndarray) or isinstance(B, np.ndarray):
         return A @ B.T
-    if A.shape[0] < B.shape[0]:
-        return np.ascontiguousarray(inner_products(B, A).T)
-    if B.shape[0] * B.shape[1] <= min(50 * B.size, 4 * _BLOCK_CELLS):
-        return A @ B.T.toarray()
-    return (A @ B.T).toarray()
+    few, many = (A, B) if A.shape[0] < B.shape[0] else (B, A)
+    if few.shape[0] * few.shape[1] > min(50 * few.size, 4 * _BLOCK_CELLS):
+        return (A @ B.T).toarray()
+    products = many @ few.T.toarray()
+    return products if many is A else products.T
 
 
 def squared_norms(X: Matrix) -> Array:
-    return np.einsum("ij,ij->i", X, X) if isinstance(X, np.ndarray) else X.power(2).sum(axis=1)
+    if isinstance(X, np.ndarray):
+        return np.einsum("ij,ij->i", X, X)
+    rows = X.tocsr()
+    return np.bincount(np.repeat(np.arange(X.shape[0]), np.diff(rows.indptr)), rows.data**2, X.shape[0])
 
 
 def _swapped(lifted: Array) -> Array:

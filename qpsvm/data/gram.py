@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,6 +24,7 @@ class Gram:
         self.n: int = (points if whole is None else whole).shape[0]
         self._slots = np.full(self.n, -1)
         self._used = 0
+        self._parent: tuple[Gram, Indices] | None = None
 
     @cached_property
     def diagonal(self) -> Array:
@@ -35,9 +36,9 @@ class Gram:
         return np.concatenate([self.kernel.between(each, each).diagonal() for each in blocks])
 
     @property
-    def worth_holding(self) -> bool:
-        """Whether so many columns were needed that the whole matrix would be no great cost."""
-        return 4 * self._used > self.n and len(self._held) == self.n
+    def fits_budget(self) -> bool:
+        """Whether the whole matrix may be held."""
+        return 8 * self.n**2 <= BUDGET and fits_in_memory(32 * self.n**2)
 
     def dense(self) -> Array:
         """The whole matrix, which is kept from then on."""
@@ -48,23 +49,26 @@ class Gram:
 
     def among(self, index: Indices) -> Array:
         """The square block on these rows, as a new array."""
-        if self.whole is not None:
-            block = np.empty((len(index), len(index)))
-            for place in _slices(len(index), max(4, _BLOCK_CELLS // self.n)):
-                self.whole[index[place]].take(index, axis=1, out=block[place], mode="clip")
+        block = np.empty((len(index), len(index)))
+        missing = self._copy_known(index, index, block)
+        if 2 * len(missing) <= len(index):
+            self._compute(index[missing], self.points[index] if len(missing) else None, block, missing)
             return block
-        points, block = self.points[index], np.empty((len(index), len(index)))
-        for place in _slices(len(index), _LEAST_SIDE // 2):
-            part = _between(self.kernel, points[place], points[: place.stop])
-            block[place, : place.stop] = part
-            block[: place.start, place] = part[:, : place.start].T
+        points = self.points[index]
+        for rows in _slices(len(index), _LEAST_SIDE // 2):
+            few = points[rows]
+            for place in _slices(rows.stop, _tile_width(points, _LEAST_SIDE // 2)):
+                block[rows, place] = tile = _between(self.kernel, few, points[place])
+                block[place, rows] = tile.T
         return block
 
     def take(self, index: Indices) -> Self:
         """The Gram matrix of these rows alone."""
         if self.whole is not None:
             return type(self)(self.kernel, None, self.among(index))
-        return type(self)(self.kernel, self.points[index])
+        part = type(self)(self.kernel, self.points[index])
+        part._parent = self, index
+        return part
 
     def column(self, row: int) -> Array:
         if self.whole is not None:
@@ -104,11 +108,36 @@ class Gram:
         new = columns[self._slots[columns] < 0][: len(self._held) - self._used]
         if not len(new):
             return
-        target = self._held[self._used : self._used + len(new)]
-        for rows, place, block in _blocks(self.kernel, self.points[new], self.points):
-            target[rows, place] = block
+        target, missing = self._held[self._used : self._used + len(new)], np.arange(len(new))
+        if self._parent is not None:
+            parent, index = self._parent
+            missing = parent._copy_known(index[new], index, target)
+        self._compute(new[missing], self.points, target, missing)
         self._slots[new] = np.arange(self._used, self._used + len(new))
         self._used += len(new)
+
+    def _copy_known(self, rows: Indices, columns: Indices, target: Array) -> Indices:
+        """Fill the lines of `target` that memory has sooner than arithmetic; returns the others."""
+        if self.whole is not None:
+            source, slots = self.whole, rows
+        elif self._used and not _is_cheap(self.kernel, self.points):
+            source, slots = self._held, self._slots[rows]
+        elif self._parent is not None:
+            parent, index = self._parent
+            return parent._copy_known(index[rows], index[columns], target)
+        else:
+            return np.arange(len(rows))
+        if compiled := _loop("gather"):
+            compiled(source, slots, columns, target)
+        else:
+            for line in np.flatnonzero(slots >= 0):
+                target[line] = source[slots[line]][columns]
+        return np.flatnonzero(slots < 0)
+
+    def _compute(self, rows: Indices, others: Matrix, target: Array, lines: Indices) -> None:
+        if len(rows):
+            for few, place, tile in _blocks(self.kernel, self.points[rows], others):
+                target[lines[few], place] = tile
 
 
 def kernel_sums(kernel: Kernel, points: Matrix, centres: Matrix, weights: Array) -> Array:
@@ -121,28 +150,42 @@ def kernel_sums(kernel: Kernel, points: Matrix, centres: Matrix, weights: Array)
 
 def _blocks(kernel: Kernel, A: Matrix, B: Matrix) -> Iterator[tuple[slice, slice, Array]]:
     """K between A and B, in tiles."""
-    dense = isinstance(A, np.ndarray)
-    height = min(A.shape[0], _LEAST_SIDE if not dense or A.shape[1] > 64 else 64)
-    width = _BLOCK_CELLS // max(height, 1) * (1 if dense else 32)
-    strips = [(place, B[place]) for place in _slices(B.shape[0], width)]
-    for rows in _slices(A.shape[0], max(height, 1)):
+    height = max(1, min(A.shape[0], 32 if _is_cheap(kernel, A) else _LEAST_SIDE))
+    strips = [(place, B[place]) for place in _slices(B.shape[0], _tile_width(B, height))]
+    for rows in _slices(A.shape[0], height):
         few = A[rows]
         for place, strip in strips:
             yield rows, place, _between(kernel, few, strip)
 
 
+def _is_cheap(kernel: Kernel, points: Matrix) -> bool:
+    """Whether an entry is computed as quickly as it is fetched from a scattered place."""
+    return kernel.definite and isinstance(points, np.ndarray) and points.shape[1] <= 40
+
+
+def _tile_width(points: Matrix, height: int) -> int:
+    long_rows = not isinstance(points, np.ndarray) or points.shape[1] > 200
+    return _BLOCK_CELLS // height * (16 if long_rows else 1)
+
+
+def _loop(name: str) -> Any:
+    """A compiled loop, if some large problem has already loaded them."""
+    return getattr(sys.modules.get("qpsvm.data.gram_loops"), name, None)
+
+
 def _between(kernel: Kernel, A: Matrix, B: Matrix) -> Array:
-    """`kernel.between`; by the compiled exp where some large problem has already loaded it."""
-    compiled = getattr(sys.modules.get("qpsvm.data.compiled_exp"), "exp_in_place", None)
+    compiled = _loop("exp_in_place")
     if compiled is None or type(kernel) is not RBF:
         return kernel.between(A, B)
-    values = np.ascontiguousarray(kernel.exponents(A, B))
-    compiled(values.ravel())
+    values = kernel.exponents(A, B)
+    compiled(values.ravel(order="K"))
     return values
 
 
 def _combination(matrix: Array, rows: Indices, weights: Array) -> Array:
     """Σ weights·matrix[rows], reading the other rows only if that is quicker."""
+    if compiled := _loop("combine_rows"):
+        return compiled(matrix, rows, weights)
     if 3 * len(rows) >= len(matrix):
         everywhere = np.zeros(len(matrix))
         everywhere[rows] = weights

@@ -33,13 +33,10 @@ class KernelRows(Rows):
         else:
             X = _quickest_form(data.X, kernel)
             self.matrix = Gram(self.kernel, self.kernel.prepare(X, X))
+        # Whether definiteness is neither known nor tested on all the rows.
+        self.partly_tested = not kernel.definite and self.matrix.whole is None and self.n > TESTED_ROWS
         if not kernel.definite:
             self._test_definiteness()
-
-    @property
-    def partly_tested(self) -> bool:
-        """Whether definiteness is neither known nor was tested on all the rows."""
-        return not self.kernel.definite and self.matrix.whole is None
 
     @cached_property
     def typical_square(self) -> float:
@@ -70,17 +67,20 @@ class KernelRows(Rows):
         return np.minimum(self.matrix.sizes(theta), _LARGEST_SIZE), np.abs(weights)
 
     def _test_definiteness(self) -> None:
-        if self.matrix.whole is not None:
-            require_semidefinite(self.matrix.whole, "the Gram matrix")
-        elif self.n <= TESTED_ROWS:
-            require_semidefinite(self.matrix.dense(), f"the Gram matrix of {self.kernel!r}")
-        else:
+        if self.partly_tested:
             self.require_semidefinite_on(np.arange(self.n))
+        else:
+            require_semidefinite(self.matrix.dense(), self._name)
+
+    @property
+    def _name(self) -> str:
+        given = isinstance(self.kernel, Precomputed)
+        return "the Gram matrix" if given else f"the Gram matrix of {self.kernel!r}"
 
     def require_semidefinite_on(self, rows: Indices) -> None:
         """Test the kernel on these rows, or on an even sample of them."""
         sample = rows[:: -(-len(rows) // TESTED_ROWS)]
-        require_semidefinite(self.matrix.among(sample), f"the Gram matrix of {self.kernel!r}")
+        require_semidefinite(self.matrix.among(sample), self._name)
 
 
 @dataclass(frozen=True, eq=False)

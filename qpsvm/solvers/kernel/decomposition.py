@@ -19,11 +19,11 @@ from qpsvm.solvers.kernel.box import Box, checked
 from qpsvm.solvers.kernel.face import LARGEST_FACE, climb_face, widened_face
 from qpsvm.solvers.outcome import Checked, Goal, Outcome
 
-_ALWAYS_WHOLE = 700  # rows
-_WORKING_SET = 512
+_ALWAYS_WHOLE = 1000  # rows
+_WORKING_SET = 256
 _WHOLE_PART = 1500  # a part of this size is worked on long enough to repay its whole matrix
 _LEAST_TO_SHRINK = 200
-_DEEPER = 0.03  # a part is solved until its violations are this share of what they were
+_DEEPER = 0.05  # a part is solved until its violations are this share of what they were
 _FIRST_AIM = 1e-3
 _CHECKS = 4
 # Beyond this Σ|u|·K, rounding leaves a margin less than four digits.
@@ -35,7 +35,9 @@ def decompose(
     problem: Problem, gram: Gram, goal: Goal, start: Array, compiled: bool, moves_per_row: int
 ) -> Outcome:
     """Ascend from the feasible α `start` until the check passes, or nothing more is gained."""
-    if gram.n <= _ALWAYS_WHOLE:
+    # On long rows an entry is dear and most rows are support vectors, so symmetry pays.
+    long_rows = gram.whole is None and gram.n**2 <= 8 * gram.points.size
+    if gram.n <= _ALWAYS_WHOLE or (long_rows and gram.fits_budget):
         gram.dense()
     box = Box.at(problem, start)
     ascent = _Ascent(goal, compiled, moves_per_row * (gram.n + 300), float(gram.diagonal.max()))
@@ -72,48 +74,52 @@ class _Ascent:
 
     def climb(self, gram: Gram, box: Box, aim: float) -> None:
         """Move the box until no violation is above `aim`."""
-        fresh = True
+        unbounded = bool(np.isinf(box.high - box.low).any())
+        may_shrink = False  # not before some work is done, or the recursion would do none
         while not self.stopped:
             violations = box.violations()
-            worst = float(violations.max())
-            if worst <= aim * (1 + 1e-6) + 1e-10 * abs(box.slope[violations.argmax()]) * fresh:
+            worst, free = float(violations.max()), box.free
+            if worst <= aim:
                 return
             self.moves_left -= 10
-            active = np.flatnonzero(violations >= -worst)
+            active = np.flatnonzero(violations >= -worst / 2)
+            at_hand = gram.whole is not None or (gram.n <= 3 * len(free) and gram.fits_budget)
             if not self.compiled:
-                self._newton(gram, box, widened_face(box), len(box.u))
-            elif self._since_newton > _newton_cost(len(free := box.free)):
+                self._newton(gram, box, widened_face(box), gram.n)
+            elif self._since_newton > _newton_cost(len(free)) and (
+                at_hand or len(free) > _WORKING_SET
+            ):
                 self._newton(gram, box, free, self._affordable_stops(len(free)))
-            elif not fresh and gram.n >= max(2 * len(active), _LEAST_TO_SHRINK):
-                part = gram.take(active)
-                if part.n <= _WHOLE_PART:
-                    part.dense()
-                self._climb_part(gram, box, active, part, max(aim, _DEEPER * worst))
-            elif gram.whole is not None or gram.worth_holding:
+            elif may_shrink and gram.n >= max(2 * len(active), _LEAST_TO_SHRINK):
+                if not self._climb_part(gram, box, active, max(aim, _DEEPER * worst)):
+                    return
+            elif at_hand:
                 if not self._move_pairs(gram.dense(), box, aim):
                     return
-            else:
-                index = self._working_set(box)
-                part = gram.take(index)
-                part.dense()
-                self._climb_part(gram, box, index, part, max(aim, 0.1 * worst))
-            fresh = False
-            if np.isinf(box.high[0] - box.low[0]) or self._since_newton == 0:
-                unbounded = np.isinf(box.high - box.low)
-                self.ran_away |= self.largest_entry * np.abs(box.u[unbounded]).sum() > _RUNAWAY
+            elif not self._climb_part(gram, box, self._working_set(box), max(aim, worst / 10)):
+                return
+            may_shrink = True
+            if unbounded and self.largest_entry * np.abs(box.u).sum() > _RUNAWAY:
+                self.ran_away = True
 
     def finish_if_cheap(self, gram: Gram, box: Box) -> None:
         """A Newton step makes the answer exact, if the face is the right one."""
         free = box.free
-        if self.compiled and _newton_cost(len(free)) < 4e5 + self._total / 4 and not self.stopped:
+        if _newton_cost(len(free)) < 4e5 + self._total / 4 and not self.stopped:
             self._newton(gram, box, free, self._affordable_stops(len(free)))
 
-    def _climb_part(self, gram: Gram, box: Box, index: Indices, part: Gram, aim: float) -> None:
-        moved = box.take(index)
+    def _climb_part(self, gram: Gram, box: Box, index: Indices, aim: float) -> int:
+        """Solve for the rows at `index`, the others held. Returns how many moved."""
+        part, moved = gram.take(index), box.take(index)
+        if part.n <= _WHOLE_PART:
+            part.dense()
         self.climb(part, moved, aim)
         changed = np.count_nonzero(moved.u != box.u[index])
         box.move(gram, index, moved.u)
-        self._spend((changed * gram.n + part.n**2) / 2)
+        cost = (changed * gram.n + part.n**2) / 2
+        self._total += cost
+        self._since_newton += cost * (len(box.free) > _WORKING_SET)
+        return int(changed)
 
     def _move_pairs(self, K: Array, box: Box, aim: float) -> int:
         from qpsvm.solvers.kernel.pairs import move_pairs, move_singly
@@ -137,9 +143,10 @@ class _Ascent:
             up += self._random.random(len(up))
             down += self._random.random(len(up))
         free = box.free
-        if len(free) > _WORKING_SET:
-            free = self._random.choice(free, _WORKING_SET, replace=False)
-        worst = [largest(pull, _WORKING_SET // 2) for pull in (up, down)]
+        size = min(max(_WORKING_SET, len(free) // 2), _WHOLE_PART // 2)
+        if len(free) > size:
+            free = self._random.choice(free, size, replace=False)
+        worst = [largest(pull, size // 2) for pull in (up, down)]
         return np.unique(np.concatenate([*worst, free]))
 
     def _affordable_stops(self, size: int) -> int:

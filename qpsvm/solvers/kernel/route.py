@@ -22,7 +22,7 @@ from qpsvm.solvers.kernel.witness import kernel_witness, twin_witness
 from qpsvm.solvers.native.strategy import solve_natively
 from qpsvm.solvers.outcome import Checked, Goal, Outcome
 
-_COMPILED = ("qpsvm.data.compiled_exp", "qpsvm.solvers.kernel.pairs")
+_COMPILED = ("qpsvm.data.gram_loops", "qpsvm.solvers.kernel.pairs")
 _MOST_UNCOMPILED = 2000  # rows that NumPy alone solves sooner than Numba loads
 _MOST_FACTORED = 3000
 _MOST_FEATURES = 400
@@ -71,7 +71,7 @@ def _natively(problem: Problem, rows: KernelRows, goal: Goal, start: Array | Non
 
     if _few_features(rows) is not None:
         return _through_factor(problem, rows, goal, natively)
-    compiled = rows.n > _MOST_UNCOMPILED or _COMPILED[-1] in sys.modules
+    compiled = _use_compiled_loops(rows.n)
     if compiled:
         load_compiled_loops()
     can_factor = rows.n <= _MOST_FACTORED
@@ -85,6 +85,10 @@ def _natively(problem: Problem, rows: KernelRows, goal: Goal, start: Array | Non
         return outcome
     other = _through_factor(problem, rows, goal, natively)
     return replace(other, best=outcome.best.or_better(other.best))
+
+
+def _use_compiled_loops(n: int) -> bool:
+    return n > _MOST_UNCOMPILED or _COMPILED[-1] in sys.modules
 
 
 def _few_features(rows: KernelRows) -> PolynomialFeatures | None:
