@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, Self
+from types import ModuleType
+from typing import Self
 
 import numpy as np
 
 from formulations.base import Array, Indices, Matrix
 from formulations.kernels import RBF, Kernel
+from qpsvm import jit
 from qpsvm.limits import fits_in_memory
 
 BUDGET = 512 << 20  # bytes of remembered columns
@@ -52,7 +54,9 @@ class Gram:
         block = np.empty((len(index), len(index)))
         missing = self._copy_known(index, index, block)
         if 2 * len(missing) <= len(index):
-            self._compute(index[missing], self.points[index] if len(missing) else None, block, missing)
+            self._compute(
+                index[missing], self.points[index] if len(missing) else None, block, missing
+            )
             return block
         points = self.points[index]
         for rows in _slices(len(index), _LEAST_SIDE // 2):
@@ -127,8 +131,8 @@ class Gram:
             return parent._copy_known(index[rows], index[columns], target)
         else:
             return np.arange(len(rows))
-        if compiled := _loop("gather"):
-            compiled(source, slots, columns, target)
+        if loops := _loops():
+            loops.gather(source, slots.copy(), columns.copy(), target)  # it takes no strided views
         else:
             for line in np.flatnonzero(slots >= 0):
                 target[line] = source[slots[line]][columns]
@@ -168,24 +172,24 @@ def _tile_width(points: Matrix, height: int) -> int:
     return _BLOCK_CELLS // height * (16 if long_rows else 1)
 
 
-def _loop(name: str) -> Any:
-    """A compiled loop, if some large problem has already loaded them."""
-    return getattr(sys.modules.get("qpsvm.data.gram_loops"), name, None)
+def _loops() -> ModuleType | None:
+    """The compiled loops, if they are loaded."""
+    return sys.modules["qpsvm.data.gram_loops"] if "kernel" in jit.loaded else None
 
 
 def _between(kernel: Kernel, A: Matrix, B: Matrix) -> Array:
-    compiled = _loop("exp_in_place")
-    if compiled is None or type(kernel) is not RBF:
+    loops = _loops()
+    if loops is None or type(kernel) is not RBF:
         return kernel.between(A, B)
     values = kernel.exponents(A, B)
-    compiled(values.ravel(order="K"))
+    loops.exp_in_place(values.ravel(order="K"))
     return values
 
 
 def _combination(matrix: Array, rows: Indices, weights: Array) -> Array:
     """Σ weights·matrix[rows], reading the other rows only if that is quicker."""
-    if compiled := _loop("combine_rows"):
-        return compiled(matrix, rows, weights)
+    if loops := _loops():
+        return loops.combine_rows(matrix, rows, weights)
     if 3 * len(rows) >= len(matrix):
         everywhere = np.zeros(len(matrix))
         everywhere[rows] = weights

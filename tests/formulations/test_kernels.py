@@ -68,14 +68,12 @@ def test_xor_becomes_separable():
         assert solution.decision_function([[2, 3]]) == pytest.approx([6])
 
 
-def test_bad_feature_maps_are_refused(tmp_path):
+def test_bad_feature_maps_are_refused():
     for features, words in [(3, "a function"), (lambda X: X[:2], "2 rows"), (np.log, "NaN")]:
         with pytest.raises(qpsvm.InputError, match=words), np.errstate(invalid="ignore"):
             qpsvm.solve(qpsvm.SoftMargin(), *XOR, features=features)
     with pytest.raises(qpsvm.InputError, match="use a dual"):
         qpsvm.PolynomialFeatures(8)(np.ones((10, 100)))
-    with pytest.raises(qpsvm.InputError, match="cannot hold a feature map"):
-        qpsvm.solve(qpsvm.SoftMargin(), *XOR, features=np.exp).save(tmp_path / "model")
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ _LEAST_TO_SHRINK = 200
 _DEEPER = 0.05  # a part is solved until its violations are this share of what they were
 _FIRST_AIM = 1e-3
 _CHECKS = 4
+_MOVES_A_NEWTON_STEP = 300
 # Beyond this Σ|u|·K, rounding leaves a margin less than four digits.
 _RUNAWAY = 1e12
 _LONGEST_BURST = 5e7  # entries that compiled code reads before it returns to Python
@@ -133,7 +134,8 @@ class _Ascent:
         return moves
 
     def _newton(self, gram: Gram, box: Box, index: Indices, most_stops: int) -> None:
-        self.moves_left -= len(index) + climb_face(gram, box, index, self.goal, most_stops)
+        stops = climb_face(gram, box, index, self.goal, most_stops)
+        self.moves_left -= _MOVES_A_NEWTON_STEP + len(index) + 10 * stops
         self._since_newton = 0.0
 
     def _working_set(self, box: Box) -> Indices:

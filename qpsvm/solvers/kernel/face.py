@@ -16,6 +16,7 @@ from qpsvm.solvers.outcome import Checked, Goal
 
 LARGEST_FACE = 6000
 _ROUNDS = 20
+_RIDGE = 1e-12  # a step's relative error is ε over this, where K is singular
 
 
 def polish_kernel(problem: Problem, gram: Gram, alpha: Array, goal: Goal) -> Checked:
@@ -95,7 +96,7 @@ def _factor(matrix: Array) -> Array | None:
     """L of K plus a little on the diagonal, which turns a singular K's rays into long steps."""
     diagonal = matrix.diagonal().copy()
     floor = np.maximum(diagonal, EPSILON * diagonal.max() or 1.0)
-    ridge = 4 * math.sqrt(len(matrix)) * EPSILON
+    ridge = _RIDGE
     while ridge < 1e-2:
         np.fill_diagonal(matrix, diagonal + ridge * floor)
         lower, failed = dpotrf(matrix.T, lower=1, clean=False)

@@ -1,9 +1,7 @@
 """Choose how to solve with a kernel."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
 
 import numpy as np
 
@@ -15,15 +13,16 @@ from qpsvm.data.kernel_rows import KernelRows, require_gram
 from qpsvm.data.rows import Rows
 from qpsvm.kkt.check import feasible_alpha
 from qpsvm.kkt.problem import Answer, Problem
+from qpsvm.limits import fits_in_memory
 from qpsvm.solvers.declared import BYTES_PER_NUMBER, solve_declared
 from qpsvm.solvers.kernel.decomposition import decompose
 from qpsvm.solvers.kernel.face import polish_kernel
+from qpsvm.solvers.kernel.loops import KERNEL_LOOPS
 from qpsvm.solvers.kernel.witness import kernel_witness, twin_witness
 from qpsvm.solvers.native.strategy import solve_natively
 from qpsvm.solvers.outcome import Checked, Goal, Outcome
 
-_COMPILED = ("qpsvm.data.gram_loops", "qpsvm.solvers.kernel.pairs")
-_MOST_UNCOMPILED = 2000  # rows that NumPy alone solves sooner than Numba loads
+_SECONDS_SAVED = 3e-7  # by the compiled loops, for each entry of the Gram matrix
 _MOST_FACTORED = 3000
 _MOST_FEATURES = 400
 
@@ -59,22 +58,14 @@ def solve_with_kernel(
     return outcome
 
 
-def load_compiled_loops() -> None:
-    """Compile the kernels' loops, or read them from the cache on disk."""
-    for module in _COMPILED:
-        import_module(module)
-
-
 def _natively(problem: Problem, rows: KernelRows, goal: Goal, start: Array | None) -> Outcome:
     def natively(plain: Problem) -> Outcome:
         return solve_natively(plain, goal)
 
     if _few_features(rows) is not None:
         return _through_factor(problem, rows, goal, natively)
-    compiled = _use_compiled_loops(rows.n)
-    if compiled:
-        load_compiled_loops()
-    can_factor = rows.n <= _MOST_FACTORED
+    compiled = KERNEL_LOOPS.ready(_SECONDS_SAVED * rows.n**2)
+    can_factor = rows.n <= _MOST_FACTORED and fits_in_memory(64 * rows.n**2)
     alpha = np.zeros(rows.n) if start is None else feasible_alpha(problem, start)[0]
     outcome = decompose(problem, rows.matrix, goal, alpha, compiled, 300 if can_factor else 3000)
     if outcome.settled or goal.expired or outcome.best is None:
@@ -85,10 +76,6 @@ def _natively(problem: Problem, rows: KernelRows, goal: Goal, start: Array | Non
         return outcome
     other = _through_factor(problem, rows, goal, natively)
     return replace(other, best=outcome.best.or_better(other.best))
-
-
-def _use_compiled_loops(n: int) -> bool:
-    return n > _MOST_UNCOMPILED or _COMPILED[-1] in sys.modules
 
 
 def _few_features(rows: KernelRows) -> PolynomialFeatures | None:

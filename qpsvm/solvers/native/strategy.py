@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.limits import usable_memory
+from qpsvm.solvers.kernel.loops import KERNEL_LOOPS
 from qpsvm.solvers.native.active_set import LARGEST_BASIS
 from qpsvm.solvers.native.coordinate import CoordinateDescent, descent_steps
 from qpsvm.solvers.native.direct import descend_and_pivot, solve_directly
@@ -37,6 +38,7 @@ def solve_natively(problem: Problem, goal: Goal, start: Answer | None = None) ->
 def warm_up() -> None:
     """Load the compiled loops now, compiling them if this is the first time ever."""
     load_compiled_loops()
+    KERNEL_LOOPS.load()
 
 
 def _attempts(problem: Problem, goal: Goal, start: Answer | None) -> Iterator[Outcome]:

@@ -10,10 +10,12 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 import qpsvm
+from qpsvm import jit
 from qpsvm.data import gram, kernel_rows
 from qpsvm.kkt.check import check_answer
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.solvers.kernel import decomposition, route
+from qpsvm.solvers.kernel.loops import KERNEL_LOOPS
 from tests.support import CASES, SOLVABLE, assert_witness, blobs, case_data, case_formulations
 
 RBF = qpsvm.RBF(0.5)
@@ -26,7 +28,11 @@ def dot(A, B):
 @pytest.fixture(params=["numpy", "compiled"])
 def method(request, monkeypatch):
     """Each of the two native methods, with no second try through the factor."""
-    monkeypatch.setattr(route, "_use_compiled_loops", lambda _: request.param == "compiled")
+    compiled = request.param == "compiled"
+    if compiled:
+        KERNEL_LOOPS.load()
+    monkeypatch.setattr(jit, "loaded", {"kernel"} if compiled else set())
+    monkeypatch.setattr(KERNEL_LOOPS, "ready", lambda _: compiled)
     monkeypatch.setattr(route, "_MOST_FACTORED", 0)
 
 
@@ -102,7 +108,7 @@ def test_parts_and_a_small_budget_give_the_whole_matrixs_answer(method, monkeypa
 
 def test_many_rows_need_no_square_matrix(monkeypatch):
     X, y = blobs(20_000, 2, apart=3)
-    route.load_compiled_loops()
+    KERNEL_LOOPS.load()
     monkeypatch.setattr(gram, "BUDGET", 8 << 20)
     tracemalloc.start()
     solution = qpsvm.solve(qpsvm.SoftMarginDual(kernel=RBF), X, y)
