@@ -6,14 +6,13 @@ it ends at only feeds the bound in `loo_bounds`.
 """
 
 import numpy as np
-from numba import njit
 
 from formulations.base import Array, Indices
+from qpsvm.data.compiled import compiled
 
 # Keeps the factor regular when free rows are dependent; relative to the diagonal.
 _RIDGE = 1e-12
 _LOWER, _FREE, _UPPER, _LEFT_OUT = 0, 1, 2, 3
-compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
 @compiled
