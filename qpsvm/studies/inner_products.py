@@ -1,6 +1,7 @@
 """Inner products between training rows, taken directly or through a kernel."""
 
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from qpsvm.data.kernel_rows import KernelRows
 from qpsvm.data.rows import Rows
 
 _BLOCK_CELLS = 1 << 20
+_MOST_STORED = 3000  # rows whose kernel matrix is worth computing whole
 
 
 class PlainProducts:
@@ -48,17 +50,34 @@ class KernelProducts:
 
     def between(self, some: Indices, others: Indices) -> Array:
         gram = self._gram
-        if gram.whole is not None:
-            return gram.whole[some[:, None], others]
         return gram.kernel.between(gram.points[some], gram.points[others])
 
     def scores(self, some: Indices, weights: Array) -> Array:
-        if self._gram.whole is not None:
-            return weights @ self._gram.whole[some]
         spread = np.zeros((len(weights), self._gram.n))
         spread[:, some] = weights
         return np.array([self._gram.times(each) for each in spread])
 
 
-def products_of(rows: Rows) -> PlainProducts | KernelProducts:
-    return KernelProducts(rows) if isinstance(rows, KernelRows) else PlainProducts(rows)
+class StoredProducts:
+    """The same from a whole Gram matrix."""
+
+    def __init__(self, gram: Array) -> None:
+        self._gram, self.rank = gram, len(gram)
+        self.norms = np.sqrt(np.abs(gram.diagonal()))
+
+    def between(self, some: Indices, others: Indices) -> Array:
+        return self._gram[some[:, None], others]
+
+    def scores(self, some: Indices, weights: Array) -> Array:
+        return weights @ self._gram[some]
+
+
+Products: TypeAlias = PlainProducts | KernelProducts | StoredProducts
+
+
+def products_of(rows: Rows) -> Products:
+    if not isinstance(rows, KernelRows):
+        return StoredProducts(rows.gram) if rows.n**2 <= rows.cells else PlainProducts(rows)
+    if rows.matrix.whole is not None or rows.n <= _MOST_STORED:
+        return StoredProducts(rows.matrix.dense())
+    return KernelProducts(rows)

@@ -22,12 +22,13 @@ from qpsvm.kkt.check import ROUNDING, KKTReport
 from qpsvm.kkt.problem import Problem
 from qpsvm.kkt.report import largest
 from qpsvm.solution import Solution
-from qpsvm.studies.inner_products import KernelProducts, PlainProducts, products_of
+from qpsvm.studies.inner_products import Products, products_of
 
 RIGHT, UNDECIDED, MISTAKE = 1, 0, -1
 
 _LARGEST_WORKING_SET = 3000
-_BATCH_CELLS = 1 << 18
+_ROWS_A_REFIT = 200  # setting up this many working rows costs about as much as one refit
+_BATCH_CELLS = 1 << 16
 _CLEAR = 1e-9  # a difference that rounding does not explain
 # The search ends at βₜ = −mₜ·α/16 or so: further costs pivots, and nearer weakens the proof.
 _OVERSHOOT = 1 / 16
@@ -74,9 +75,9 @@ class Bounds:
         while size >= needed and len(open_rows := np.flatnonzero(verdicts == UNDECIDED)):
             working = np.sort(usable[largest(-distance[usable], size)])
             verdicts[open_rows] = self._search(rows[open_rows], working)
-            if size == most:
+            tried, size = size, min(most, 3 * size)
+            if size == tried or _ROWS_A_REFIT * np.count_nonzero(verdicts == UNDECIDED) < size:
                 break
-            size = min(most, 3 * size)
         return verdicts
 
     def verdicts(
@@ -128,8 +129,10 @@ class Bounds:
         constant = (float(squares[working].mean()) or 1.0) if offset else 0.0
 
         def signed_products(some: Indices) -> Array:
-            block = (self._products.between(some, working) + constant) * y[working] * y[some, None]
-            return np.ascontiguousarray(block)
+            block = np.add(self._products.between(some, working), constant, order="C")
+            block *= y[working]
+            block *= y[some, None]
+            return block
 
         shared = [y[working], alpha[working], self.report.costs[working], margins[working]]
         among, places = signed_products(working), np.full(len(y), -1)
@@ -147,7 +150,7 @@ class Bounds:
         return np.concatenate(found)
 
     @cached_property
-    def _products(self) -> PlainProducts | KernelProducts:
+    def _products(self) -> Products:
         data = self.solution.data
         return products_of(Problem.pose(data, self.formulation.common_form(data.weights)).rows)
 

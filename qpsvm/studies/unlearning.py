@@ -12,7 +12,9 @@ from qpsvm.data.compiled import compiled
 
 # Keeps the factor regular when free rows are dependent; relative to the diagonal.
 _RIDGE = 1e-12
-_LOWER, _FREE, _UPPER, _LEFT_OUT = 0, 1, 2, 3
+# Of the rows that are already on the margin, this much give lets the fastest enter first.
+_GIVE = 1e-10
+_LOWER, _FREE, _UPPER = -1.0, 0.0, 1.0  # also the direction in which a margin nears 1
 
 
 @compiled
@@ -39,7 +41,7 @@ def unlearn(
     """
     size = len(signs)
     factor, free = np.zeros((size, size)), np.empty(size, np.intp)
-    first_sides, count = np.empty(size, np.intp), 0
+    first_sides, count = np.empty(size), 0
     for i in range(size):
         first_sides[i] = _LOWER if alpha[i] <= 0 else _UPPER if alpha[i] >= costs[i] else _FREE
         if first_sides[i] == _FREE:
@@ -57,7 +59,7 @@ def unlearn(
             for b in range(a, count):
                 factor[a, b] = first_factor[a, b]
         if places[k] >= 0:
-            sides[places[k]] = _LEFT_OUT
+            sides[places[k]] = _FREE  # so that it never enters
             for a in range(count):
                 if free[a] == places[k]:
                     _leave(factor, free, count, a)
@@ -93,9 +95,11 @@ def unlearn(
 
             step, entering, leaving = remaining / (fall - worth * min(own_rate, 0.0)), -1, -1
             for i in range(size):
-                nearing = sides[i] == (_LOWER if rates[i] < 0 else _UPPER)
-                if nearing and -excess[i] * rates[i] < step * rates[i] ** 2:
-                    step, entering = max(0.0, -excess[i] / rates[i]), i
+                room = max(0.0, -sides[i] * excess[i]) + _GIVE
+                if room < step * sides[i] * rates[i]:
+                    step, entering = room / abs(rates[i]), i
+            if entering >= 0:
+                step = max(0.0, -excess[entering] / rates[entering])
             for a in range(count):
                 held = alpha[free[a]] + change[free[a]]
                 room = max(0.0, held if direction[a] < 0 else costs[free[a]] - held)

@@ -10,6 +10,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.svm import SVC
 
 import qpsvm
+from qpsvm.studies import inner_products
 from qpsvm.studies import loocv as study
 from qpsvm.studies.loo_bounds import MISTAKE, UNDECIDED, Bounds
 from tests.support import CASES, blobs, case_data, case_formulations, separable
@@ -107,6 +108,15 @@ def test_kernels_however_given():
     for given_as, rows in [(kernel, X), (kernel.__call__, X), ("precomputed", gram), (gram, None)]:
         result = qpsvm.loocv(qpsvm.SoftMarginDual(5, kernel=given_as), rows, y)
         assert (result.mistakes.tolist(), result.refits) == (expected, 0)
+
+
+def test_a_kernel_too_large_to_store(monkeypatch):
+    X, y = blobs(n=80)
+    formulation = qpsvm.SoftMarginDual(kernel=qpsvm.RBF(0.7))
+    expected = qpsvm.loocv(formulation, X, y).mistakes.tolist()
+    monkeypatch.setattr(inner_products, "_MOST_STORED", 0)
+    result = qpsvm.loocv(formulation, X, y)
+    assert (result.mistakes.tolist(), result.refits) == (expected, 0)
 
 
 @pytest.mark.parametrize("kernel", [None, "precomputed"])
