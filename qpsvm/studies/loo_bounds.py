@@ -27,7 +27,7 @@ from qpsvm.studies.inner_products import Products, products_of
 RIGHT, UNDECIDED, MISTAKE = 1, 0, -1
 
 _LARGEST_WORKING_SET = 3000
-_ROWS_A_REFIT = 200  # setting up this many working rows costs about as much as one refit
+_ROWS_A_REFIT = 100  # setting up this many working rows costs about as much as one refit
 _BATCH_CELLS = 1 << 16
 _CLEAR = 1e-9  # a difference that rounding does not explain
 # The search ends at βₜ = −mₜ·α/16 or so: further costs pivots, and nearer weakens the proof.
@@ -122,29 +122,24 @@ class Bounds:
     def _search(self, rows: Indices, working: Indices) -> NDArray[np.int8]:
         from qpsvm.studies.unlearning import unlearn
 
-        alpha, margins, y = self.report.alpha, self.report.margins, self.solution.data.y
-        offset, squares = self.formulation.offset, self._products.norms**2
-        # Σβy stays 0, so a constant added to every product changes nothing. It keeps the matrix
-        # regular when rows are independent only with their offset.
-        constant = (float(squares[working].mean()) or 1.0) if offset else 0.0
-
-        def signed_products(some: Indices) -> Array:
-            block = np.add(self._products.between(some, working), constant, order="C")
-            block *= y[working]
-            block *= y[some, None]
-            return block
-
-        shared = [y[working], alpha[working], self.report.costs[working], margins[working]]
-        among, places = signed_products(working), np.full(len(y), -1)
+        report, products, y = self.report, self._products, self.solution.data.y
+        facts = np.array([y, report.alpha, report.costs, report.margins, products.norms])
+        among, places = products.between(working, working), np.full(len(y), -1)
         places[working] = np.arange(len(working))
-        worth = _OVERSHOOT * self._typical_alpha / min(1.0, np.abs(margins).max() or 1.0)
+        worth = _OVERSHOOT * self._typical_alpha / min(1.0, np.abs(report.margins).max() or 1.0)
         found, step = [], max(1, _BATCH_CELLS // len(y))
         for group in np.array_split(rows, -(-len(rows) // _LARGEST_WORKING_SET)):
-            starts = np.column_stack([y, alpha, margins, squares + constant])[group]
-            changes, ends = np.zeros((len(group), len(working))), np.zeros((len(group), 2))
-            columns = signed_products(group)
-            unlearn(among, *shared, offset, columns, places[group], starts, worth, changes, ends)
             with np.errstate(all="ignore"):  # a point that is not finite proves nothing
+                changes, ends = unlearn(
+                    among,
+                    facts.take(working, axis=1),
+                    products.between(group, working),
+                    facts[:, group],
+                    places[group],
+                    self.formulation.offset,
+                    products.rank,
+                    worth,
+                )
                 for part in (slice(start, start + step) for start in range(0, len(group), step)):
                     found.append(self.verdicts(group[part], working, changes[part], ends[part]))
         return np.concatenate(found)

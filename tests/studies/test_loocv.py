@@ -91,6 +91,15 @@ def test_a_beta_that_is_mere_rounding_proves_nothing():
     assert qpsvm.loocv(formulation, X, y).mistakes.tolist() == brute_force(formulation, X, y)
 
 
+@pytest.mark.parametrize("scale", [1e-4, 1e4])
+@pytest.mark.parametrize("d", [3, 60])
+def test_the_bounds_are_blind_to_scale(scale, d):
+    X, y = blobs(n=50, d=d)
+    result = qpsvm.loocv(qpsvm.SoftMargin(scale**-2), scale * X, y)
+    assert result.mistakes.tolist() == brute_force(qpsvm.SoftMargin(), X, y)
+    assert result.refits == 0
+
+
 def test_rows_outside_the_working_set_count():
     X, y = blobs(n=700, d=2, apart=0.5)
     formulation = qpsvm.SoftMargin(0.01)
