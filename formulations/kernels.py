@@ -209,7 +209,7 @@ class Precomputed(Kernel):
         if rows.max() >= data.d:
             raise InputError(f"a Gram matrix is square, but this one is {data.n:,} × {data.d:,}")
         whole = np.array_equal(rows, np.arange(data.d))
-        return np.require(_dense(X if whole else X[:, rows]), float, "CWE")
+        return np.require(_dense(X if whole else X[:, rows]), float, ["C", "W", "E"])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Precomputed) and (
@@ -264,7 +264,8 @@ def squared_norms(X: Matrix) -> Array:
     if isinstance(X, np.ndarray):
         return np.einsum("ij,ij->i", X, X)
     rows = X.tocsr()
-    return np.bincount(np.repeat(np.arange(X.shape[0]), np.diff(rows.indptr)), rows.data**2, X.shape[0])
+    owners = np.repeat(np.arange(X.shape[0]), np.diff(rows.indptr))
+    return np.bincount(owners, rows.data**2, X.shape[0]).astype(float, copy=False)
 
 
 def _swapped(lifted: Array) -> Array:

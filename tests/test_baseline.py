@@ -27,7 +27,9 @@ def test_alpha_counts_the_textbooks_mistakes(offset, form, kernel):
     found = qpsvm.solve(qpsvm.Perceptron(offset=offset, kernel=kernel), form(X), y)
     np.testing.assert_array_equal(found.alpha, textbook_counts(X, y, offset))
     theta = (found.alpha * y) @ X
-    assert found.margin == pytest.approx(min(y * (X @ theta + found.theta0)) / np.hypot.reduce(theta))
+    assert found.margin == pytest.approx(
+        min(y * (X @ theta + found.theta0)) / np.hypot.reduce(theta)
+    )
     assert (found.predict(X) == y).all()
     assert found.status != "optimal"
 

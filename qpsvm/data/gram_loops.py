@@ -36,7 +36,12 @@ def exp_in_place(values: Array) -> None:
         values[place] = (even + r * odd) * scale if x > _LEAST else 0.0
 
 
-@njit("float64[::1](float64[:, ::1], intp[::1], float64[::1])", cache=True, nogil=True, fastmath={"contract"})
+@njit(
+    "float64[::1](float64[:, ::1], intp[::1], float64[::1])",
+    cache=True,
+    nogil=True,
+    fastmath={"contract"},
+)
 def combine_rows(matrix: Array, rows: Indices, weights: Array) -> Array:
     """Σ weights·matrix[rows], without the copy that indexing makes."""
     total = np.zeros(matrix.shape[1])

@@ -23,6 +23,8 @@ _DENSE_ABOVE = 0.03  # from this share of entries on, BLAS beats a sparse produc
 class KernelRows(Rows):
     """The rows φ(xₜ), as far as the check needs them. θ = Σuₜφ(xₜ) is held as its u."""
 
+    excusable_gap = 1e-5  # a Gram matrix squares the conditioning, so its rounding can be large
+
     def __init__(self, data: Examples, kernel: Kernel) -> None:
         self.n = self.d = data.n
         self.examples, self.kernel = data, kernel.fitted(data)
@@ -34,7 +36,9 @@ class KernelRows(Rows):
             X = _quickest_form(data.X, kernel)
             self.matrix = Gram(self.kernel, self.kernel.prepare(X, X))
         # Whether definiteness is neither known nor tested on all the rows.
-        self.partly_tested = not kernel.definite and self.matrix.whole is None and self.n > TESTED_ROWS
+        self.partly_tested = (
+            not kernel.definite and self.matrix.whole is None and self.n > TESTED_ROWS
+        )
         if not kernel.definite:
             self._test_definiteness()
 

@@ -24,6 +24,8 @@ _FAR = 32.0
 class Rows:
     """The rows xₜ − shift, as float64."""
 
+    excusable_gap = np.inf  # the largest relative gap that rounding may explain
+
     def __init__(self, X: Matrix, shift: Array | None = None) -> None:
         self.n, self.d = X.shape
         self.sparse = not isinstance(X, np.ndarray)

@@ -153,6 +153,8 @@ def check_answer(
     report = KKTReport(tol, objective, norm, found, found, margins, answer.alpha, problem.costs)
     if report.ok or (answer.theta0 and not problem.offset):
         return report
+    if report.gap > problem.rows.excusable_gap:
+        return report
 
     row_size = math.sqrt(problem.rows.typical_square)
     margin_noise = _ESTIMATE_SLACK * ROUNDING * (row_size * norm + abs(answer.theta0))

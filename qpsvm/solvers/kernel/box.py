@@ -11,6 +11,8 @@ from qpsvm.kkt.offset import offset_interval
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.solvers.outcome import Checked, Goal
 
+_HAIR = 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Box:
@@ -72,5 +74,16 @@ class Box:
 
 def checked(problem: Problem, u: Array, goal: Goal) -> Checked:
     """Check the answer that u implies: θ = v, with the best offset."""
+    found = _checked_as_it_is(problem, u, goal)
+    shortfall = 1 - float(found.report.margins.min(where=problem.costs > 0, initial=1.0))
+    if found.report.gap > goal.tol and 0 < shortfall < _HAIR and not problem.hard:
+        # Where C is far above every α, it prices rounding in the margins: so clear them.
+        wider = u * (1 + 4 * shortfall)
+        if (np.abs(wider) <= problem.costs).all():
+            return found.or_better(_checked_as_it_is(problem, wider, goal))
+    return found
+
+
+def _checked_as_it_is(problem: Problem, u: Array, goal: Goal) -> Checked:
     low, high = offset_interval(problem, problem.rows.scores(u))
     return Checked.of(problem, Answer(u.copy(), (low + high) / 2, np.abs(u)), goal)

@@ -16,7 +16,8 @@ from qpsvm.kkt.offset import offset_interval
 from qpsvm.kkt.problem import Problem
 from qpsvm.kkt.report import largest
 from qpsvm.solvers.kernel.box import Box, checked
-from qpsvm.solvers.kernel.face import LARGEST_FACE, climb_face, widened_face
+from qpsvm.solvers.kernel.face import LARGEST_FACE, climb_face
+from qpsvm.solvers.kernel.plain_pairs import move_plainly
 from qpsvm.solvers.outcome import Checked, Goal, Outcome
 
 _ALWAYS_WHOLE = 1000  # rows
@@ -29,7 +30,7 @@ _CHECKS = 4
 _MOVES_A_NEWTON_STEP = 300
 # Beyond this Σ|u|·K, rounding leaves a margin less than four digits.
 _RUNAWAY = 1e12
-_LONGEST_BURST = 5e7  # entries that compiled code reads before it returns to Python
+_LONGEST_BURST = 5e7  # nanoseconds between looks at the clock
 
 
 def decompose(
@@ -85,9 +86,7 @@ class _Ascent:
             self.moves_left -= 10
             active = np.flatnonzero(violations >= -worst / 2)
             at_hand = gram.whole is not None or (gram.n <= 3 * len(free) and gram.fits_budget)
-            if not self.compiled:
-                self._newton(gram, box, widened_face(box), gram.n)
-            elif self._since_newton > _newton_cost(len(free)) and (
+            if self._since_newton > _newton_cost(len(free)) and (
                 at_hand or len(free) > _WORKING_SET
             ):
                 self._newton(gram, box, free, self._affordable_stops(len(free)))
@@ -123,14 +122,18 @@ class _Ascent:
         return int(changed)
 
     def _move_pairs(self, K: Array, box: Box, aim: float) -> int:
-        from qpsvm.solvers.kernel.pairs import move_pairs, move_singly
-
         n = len(K)
-        most = int(min(max(n / 2, 2e5 / n), _LONGEST_BURST / n))
-        move = move_pairs if box.offset else move_singly
-        moves = move(K, box.u, box.slope, box.low, box.high, aim, most)
+        cost = n + 50 if self.compiled else 8 * n + 1.5e4  # of a move
+        most = int(min(max(n / 2, 2e5 / cost), _LONGEST_BURST / cost))
+        if self.compiled:
+            from qpsvm.solvers.kernel.pairs import move_pairs, move_singly
+
+            move = move_pairs if box.offset else move_singly
+            moves = move(K, box.u, box.slope, box.low, box.high, aim, most)
+        else:
+            moves = move_plainly(K, box, aim, most)
         self.moves_left -= moves
-        self._spend(moves * (n + 50) + 3e4)
+        self._spend(moves * cost + 3e4)
         return moves
 
     def _newton(self, gram: Gram, box: Box, index: Indices, most_stops: int) -> None:

@@ -34,11 +34,11 @@ def polish_kernel(problem: Problem, gram: Gram, alpha: Array, goal: Goal) -> Che
         box.rebalance()
         best = checked(problem, box.u, goal).or_better(best)
         box.slope[:] = problem.y - problem.rows.scores(box.u)
-        index = widened_face(box)
+        index = _widened_face(box)
     return best
 
 
-def widened_face(box: Box) -> Indices:
+def _widened_face(box: Box) -> Indices:
     """The free rows, and those that most want to leave a bound, each way."""
     free, violated = box.free, box.violations() > 0
     for pull in box.pulls():

@@ -39,12 +39,15 @@ def move_pairs(
     """Move u and its slope until no two slopes are 2·`enough` out of order. Returns the moves."""
     n = len(u)
     halves, no_rise, no_fall = np.empty(n), np.empty(n), np.empty(n)
-    best = _key(-np.inf, 0)
+    top = -np.inf
     for t in range(n):
         halves[t] = K[t, t] / 2
         no_rise[t] = 0.0 if u[t] < high[t] else _BARRED
         no_fall[t] = 0.0 if u[t] > low[t] else _BARRED
-        best = max(best, _key(slope[t] - no_rise[t], t))
+        top = max(top, slope[t] - no_rise[t])
+    best = _key(-np.inf, 0)
+    for t in range(n):  # a key has few digits, so slopes are measured from the top
+        best = max(best, _key(slope[t] - no_rise[t] - top, t))
     for moves in range(most):
         i = best & _PLACE
         rising, top, half = K[i], slope[i] - no_rise[i], halves[i]
@@ -72,7 +75,7 @@ def move_pairs(
         for t in range(n):
             moved = slope[t] - step * (rising[t] - falling[t])
             slope[t] = moved
-            best = max(best, _key(moved - no_rise[t], t))
+            best = max(best, _key(moved - no_rise[t] - top, t))
     return most
 
 

@@ -112,7 +112,7 @@ def _through_factor(
     elif found.best is not None:
         alpha[kept] = found.best.answer.alpha
         best = Checked.of(problem, Answer(alpha * problem.y, found.best.answer.theta0, alpha), goal)
-        if polishing and not best.ok:
+        if polishing and (not best.ok or best.report.gap > goal.tol):
             best = polish_kernel(problem, rows.matrix, alpha, goal).or_better(best)
         if polishing and found.raw is not None:
             raw = replace(found.raw, source_rows=rows.examples.row_numbers[kept])
