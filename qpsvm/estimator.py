@@ -18,7 +18,7 @@ from formulations.kernels import RBF, Gamma, Polynomial, Precomputed, as_kernel
 from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm.data.dataset import ClassWeight, as_weights
 from qpsvm.data.labels import as_labels, distinct
-from qpsvm.data.matrix import as_matrix
+from qpsvm.data.matrix import as_matrix, is_sparse
 from qpsvm.data.rows import Rows
 from qpsvm.runner import solve
 from qpsvm.solution import Solution, Status
@@ -68,8 +68,10 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         formulation = self._formulation()
         # `solve` validates plain arrays itself, in a fraction of scikit-learn's time.
-        plain = _is_plain(X, 2) and _is_plain(y, 1)
-        X, y = validate_data(self, X, y, skip_check_array=plain, accept_sparse="csr")
+        if _is_plain(X, 2) and _is_plain(y, 1) and not hasattr(self, "feature_names_in_"):
+            self.n_features_in_ = X.shape[1]
+        else:
+            X, y = validate_data(self, X, y, accept_sparse="csr")
         classes = _classes(as_labels(y, X.shape[0]), sample_weight)
         against_rest = partial(
             _solve_for,
@@ -142,7 +144,7 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
         alphas: list[Any] = [each.alpha for each in solutions]
         used = np.flatnonzero(np.logical_or.reduce([alpha > 0 for alpha in alphas]))
         labels = y[used]
-        by_class = [used[labels == label] for label in self.classes_]
+        by_class = [used.compress(labels == label) for label in self.classes_]
         support = np.concatenate(by_class)
         self.support_ = support.astype(np.int32)
         self.n_support_ = np.array([len(rows) for rows in by_class], dtype=np.int32)
@@ -152,8 +154,10 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
         self.intercept_ = np.array([each.theta0 for each in solutions])
         self._expansions = [each.expansion for each in solutions if each.expansion is not None]
         self._thetas = None if self._expansions else np.array([each.theta for each in solutions])
-        precomputed = any(each.vectors is None for each in self._expansions)
-        self.support_vectors_ = np.empty((0, 0)) if precomputed else X[support]
+        if any(each.vectors is None for each in self._expansions):
+            self.support_vectors_ = np.empty((0, 0))  # a Gram matrix has no rows to keep
+        else:
+            self.support_vectors_ = X[support] if is_sparse(X) else X.take(support, axis=0)
         self.kkt_ = solutions[0].kkt if len(solutions) == 1 else tuple(s.kkt for s in solutions)
 
 

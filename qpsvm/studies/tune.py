@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -13,13 +14,14 @@ from formulations.errors import InputError, require_positive
 from formulations.hinge import C_from_lam, RegularizedHinge, lam_from_C
 from formulations.soft_margin import SoftMargin
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
-from qpsvm.data.kernel_data import kernel_data, rows_or_gram
+from qpsvm.data.kernel_data import kernel_data, kernel_of, rows_or_gram
 from qpsvm.runner import require_formulation, solve
 from qpsvm.solution import Solution, Status
 from qpsvm.solvers.outcome import DEFAULT_TOL
 from qpsvm.studies.jobs import run_all, worker_count
 from qpsvm.studies.path import with_C
 from qpsvm.studies.splits import Fold, Split, split_rows
+from qpsvm.studies.stored_kernel import with_stored_kernel
 from qpsvm.studies.tuning import Candidate, Tuning, best_of
 
 DEFAULT_CS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
@@ -161,9 +163,13 @@ def _score_path(
 ) -> list[_Score]:
     training = _training(data, fold.training, standardize)
     validation = data.take(fold.validation)
+    formulations = [point.formulation for point in grid]
+    if kernel := kernel_of(formulations[0]):
+        kernel, training, validation = with_stored_kernel(kernel, training, validation)
+        formulations = [replace(each, kernel=kernel) for each in formulations]  # type: ignore[call-arg]
     scores, last = [], None
-    for point in grid:
-        solution = fit(point.formulation, training, warm_start=last)
+    for formulation in formulations:
+        solution = fit(formulation, training, warm_start=last)
         if solution.status is Status.OPTIMAL and solution.zero_one_risk is not None:
             last = solution
             scores.append(_Score(last.status, solution.zero_one_risk, _error(last, validation)))

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import qpsvm
+from qpsvm.studies import stored_kernel
 from qpsvm.studies import tune as study
 from qpsvm.studies.splits import split_rows
 from tests.support import blobs, separable
@@ -132,6 +133,20 @@ def test_a_gram_matrix_tunes_as_its_kernel_does():
         assert (errors(tuning), tuning.test_error) == (errors(expected), expected.test_error)
     with pytest.raises(qpsvm.InputError, match="square"):
         qpsvm.tune(qpsvm.SoftMarginDual(kernel="precomputed"), gram[:50], y[:50])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_storing_the_kernel_changes_nothing(monkeypatch, form):
+    X, y = blobs(n=60)
+    arguments = qpsvm.SoftMarginDual(kernel="rbf"), form(X * [1, 9, 3]), y, [0.3, 3]
+    stored = qpsvm.tune(*arguments, standardize=True)
+    monkeypatch.setattr(stored_kernel, "_MOST_ROWS", 0)
+    pd.testing.assert_frame_equal(qpsvm.tune(*arguments, standardize=True).table, stored.table)
+
+
+def test_an_indefinite_kernel_is_refused():
+    with pytest.raises(qpsvm.InputError, match="indefinite"):
+        qpsvm.tune(qpsvm.SoftMarginDual(kernel=lambda A, B: np.tanh(A @ B.T - 1)), *blobs())
 
 
 def spoil(monkeypatch, when):
