@@ -24,10 +24,10 @@ BRUTE_FORCE_ROWS = 100
 PATIENCE = 1.0  # seconds of repeats for one figure
 
 
-def timed(work: Callable[[], Result]) -> tuple[float, Result]:
-    """The median CPU time of up to five runs, and the result."""
+def timed(work: Callable[[], Result], runs: int = 5) -> tuple[float, Result]:
+    """The median CPU time of up to `runs` runs, and the result."""
     seconds: list[float] = []
-    while len(seconds) < 5 and sum(seconds) < PATIENCE:
+    while len(seconds) < runs and sum(seconds) < PATIENCE:
         began = process_time()
         result = work()
         seconds.append(process_time() - began)
@@ -95,7 +95,7 @@ def estimator_overhead() -> str:
     title, X, y = data_set("10000")
     works = (lambda: qpsvm.solve(qpsvm.SoftMargin(), X, y), lambda: qpsvm.SVMClassifier().fit(X, y))
     # In turns, so that a change in the machine's speed falls on both.
-    turns = [[timed(work)[0] for work in works] for _ in range(20)]
+    turns = [[timed(work, runs=1)[0] for work in works] for _ in range(200)]
     solve, fit = np.median(turns, axis=0)
     return (
         f"On {title}, `SVMClassifier.fit` takes {1000 * fit:.2f} ms and `solve` "
