@@ -19,6 +19,7 @@ _COPY_CELLS = 1 << 19  # up to here a converted copy is cheaper than converting 
 _SAMPLE_ROWS = 64
 # A column this many spreads from zero costs a Gram matrix three digits, so it is centred.
 _FAR = 32.0
+_THIN = 0.25  # past this share of stored cells, BLAS on dense blocks beats a loop over pairs
 
 
 class Rows:
@@ -58,16 +59,18 @@ class Rows:
         return _read_only(X.data), _read_only(columns), _read_only(X.indptr.astype(np.uint64))
 
     def scores(self, theta: Array) -> Array:
-        """X·θ."""
+        """X·θ, for one θ or, in a single pass, for each row of a matrix."""
+        if self.sparse:
+            return (self.X @ theta.T).T
         if self.direct:
-            return self.X @ theta
-        scores = np.empty(self.n)
+            return theta @ self.X.T
+        scores = np.empty((*theta.shape[:-1], self.n))
         for place, block in self._blocks():
-            scores[place] = block @ theta
+            scores[..., place] = theta @ block.T
         return scores
 
     def combine(self, weights: Array) -> Array:
-        """Xᵀ·u, for one vector u or for each column of a matrix."""
+        """Xᵀ·u, for one u or for each column of a matrix."""
         if self.sparse:
             return self._transposed @ weights
         if self.direct:
@@ -109,7 +112,7 @@ class Rows:
 
     def moments(self, weights: Array, index: Indices | None = None) -> Array:
         """Σ wₜ[xₜ, 1][xₜ, 1]ᵀ over the rows at `index`: of size d + 1."""
-        if self.sparse and "sparse" in jit.loaded:
+        if self.sparse and "sparse" in jit.loaded and self.cells < _THIN * self.n * self.d:
             from qpsvm.data.compiled import sparse_moments
 
             index = np.arange(self.n) if index is None else index

@@ -11,7 +11,7 @@ import numpy as np
 
 from formulations.base import Array, Indices
 from qpsvm.kkt.check import ROUNDING, check_answer
-from qpsvm.kkt.offset import best_offset
+from qpsvm.kkt.offset import best_offset, offset_interval
 from qpsvm.kkt.problem import EPSILON, Answer, Problem
 from qpsvm.kkt.report import largest
 from qpsvm.solvers.outcome import Checked, Goal
@@ -69,8 +69,7 @@ def correct_sides(problem: Problem, answer: Answer, goal: Goal, rounds: int) -> 
             entering = np.union1d(entering, largest(-np.abs(margins - 1), 2))
         if not len(entering) or wrong.max() <= goal.tol:
             exact = Answer(theta, theta0, alpha.copy())
-            checked = Checked(exact, check_answer(problem, exact, goal.tol, margins))
-            best = zero_if_rounding(problem, checked, goal).or_better(best)
+            best = check_exact(problem, exact, goal, margins).or_better(best)
             if not len(entering) or (best.ok and wrong.max() <= 1e4 * noise):
                 break
         free[entering[largest(wrong[entering], 2 + len(index) // 4)]] = True
@@ -110,17 +109,23 @@ def _hold_on_margin(problem: Problem, index: Indices, start: Answer) -> tuple[An
 
     Also says whether they all can: if not, α moves far along a direction that improves the dual.
     """
-    rows, y = problem.rows.take(index), problem.y[index]
+    # A crowd is not copied out: the other rows take part with no stiffness.
+    crowd = len(index) > max(problem.n / 4, 4 * problem.d, 1000)
+    used = slice(None) if crowd else index
+    rows, y = problem.rows if crowd else problem.rows.take(index), problem.y[used]
+    place = index if crowd else slice(None)
+    firm = np.zeros(rows.n)
+    firm[place] = 1.0
     scale = max(float(start.alpha.max()), 1 / rows.typical_square)
     stiffness = _STIFFNESS * scale
-    system = linear_system(rows, np.full(len(index), stiffness), problem.offset)
+    system = linear_system(rows, stiffness * firm, problem.offset)
     while system.factor.cancellation < _SOUND_PIVOT and stiffness > scale:
         stiffness /= 1e3
-        system = linear_system(rows, np.full(len(index), stiffness), problem.offset)
+        system = linear_system(rows, stiffness * firm, problem.offset)
 
     theta, theta0, signed = start.theta, start.theta0, start.alpha * problem.y
     unmet, imbalance = problem.rows.combine(signed) - theta, float(signed.sum())
-    signed, previous = signed[index], math.inf
+    signed, previous = signed[used], math.inf
     for _ in range(_REFINEMENTS):
         step, step0, change = system.solve(unmet, -imbalance, (y - theta0) - rows.scores(theta))
         theta, theta0, signed = theta + step, theta0 + step0, signed + change
@@ -130,7 +135,7 @@ def _hold_on_margin(problem: Problem, index: Indices, start: Answer) -> tuple[An
         unmet, imbalance = unmet + rows.combine(change) - step, imbalance + float(change.sum())
         previous = size
     held = size <= 1e-3 * max(float(start.alpha.max()), EPSILON * stiffness)
-    return Answer(theta, theta0, signed * y), held
+    return Answer(theta, theta0, (signed * y)[place]), held
 
 
 def _leave_bounds(
@@ -153,11 +158,13 @@ def _leave_bounds(
     return index[stopped]
 
 
-def zero_if_rounding(problem: Problem, checked: Checked, goal: Goal) -> Checked:
-    """Where θ is mere rounding, prefer an exact zero if that passes."""
-    if 0 < checked.report.theta_norm**2 * problem.rows.typical_square < 1e-14:
-        theta = np.zeros(problem.d)
-        answer = Answer(theta, best_offset(problem, theta), checked.answer.alpha)
-        if (zero := Checked.of(problem, answer, goal)).ok:
-            return zero
-    return checked
+def check_exact(
+    problem: Problem, answer: Answer, goal: Goal, margins: Array | None = None
+) -> Checked:
+    """Check an exact answer. Where its θ is mere rounding, prefer zero if that passes."""
+    if 0 < problem.rows.square(answer.theta) * problem.rows.typical_square < 1e-14:
+        theta0 = sum(offset_interval(problem, np.zeros(problem.n))) / 2
+        zero = Answer(np.zeros(problem.d), theta0, answer.alpha)
+        if (report := check_answer(problem, zero, goal.tol, theta0 * problem.y)).ok:
+            return Checked(zero, report)
+    return Checked(answer, check_answer(problem, answer, goal.tol, margins))

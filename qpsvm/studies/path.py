@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +17,8 @@ from qpsvm.data.dataset import ClassWeight, as_dataset
 from qpsvm.data.kernel_data import rows_or_gram
 from qpsvm.runner import solve
 from qpsvm.solution import Solution
-from qpsvm.solvers.outcome import DEFAULT_TOL
+from qpsvm.solvers.outcome import DEFAULT_TOL, Goal
+from qpsvm.studies.shared_bands import shares_bands, solutions_between
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,7 +95,7 @@ def path(
     class_weight: ClassWeight = None,
     positive: Any = None,
 ) -> Path:
-    """Solve at each of `Cs`, smallest first, with warm starts. `time_limit` is for each solve.
+    """Solve at each of `Cs`, with warm starts. `time_limit` is for each solve.
 
     `path(X, y, Cs)` takes the soft margin.
     """
@@ -110,9 +112,20 @@ def path(
         positive=positive,
     )
     formulations = {C: with_C(formulation, C, data.weights.sum()) for C in values}
-    solved, last = {}, None
-    for C in sorted(formulations):
-        solved[C] = last = solve(
-            formulations[C], data, solver=solver, tol=tol, time_limit=time_limit, warm_start=last
-        )
+    ascending = sorted(formulations)
+    solved: dict[float, Solution] = {}
+
+    def solve_at(C: float, near: Solution | None) -> Solution:
+        settings: dict[str, Any] = {"solver": solver, "tol": tol, "time_limit": time_limit}
+        return solved.get(C) or solve(formulations[C], data, warm_start=near, **settings)
+
+    soft = [C for C in ascending if math.isfinite(C)]
+    if len(soft) > 3 and solver in ("auto", "native") and shares_bands(formulation, data):
+        low = solved[soft[0]] = solve_at(soft[0], None)
+        high = solved[soft[-1]] = solve_at(soft[-1], None)
+        goal = Goal.starting_now(tol, time_limit and time_limit * len(soft))
+        solved |= solutions_between({C: formulations[C] for C in soft}, low, high, goal)
+    last = None
+    for C in ascending:
+        solved[C] = last = solve_at(C, last)
     return Path(tuple(map(float, values)), tuple(solved[C] for C in values))

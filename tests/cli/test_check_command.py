@@ -2,8 +2,6 @@ import json
 
 import numpy as np
 import pytest
-from liblinear import liblinearutil
-from libsvm import svmutil
 from sklearn.datasets import dump_svmlight_file
 
 import qpsvm
@@ -23,12 +21,14 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
 
 def libsvm(options, labels=SIGNS, rows=X):
     dump_svmlight_file(rows, labels, "train.txt", zero_based=False)
+    svmutil = pytest.importorskip("libsvm.svmutil")
     model = svmutil.svm_train(*svmutil.svm_read_problem("train.txt"), f"{options} -q")
     svmutil.svm_save_model("model", model)
 
 
 def liblinear(options, labels=SIGNS):
     dump_svmlight_file(X, labels, "train.txt", zero_based=False)
+    liblinearutil = pytest.importorskip("liblinear.liblinearutil")
     model = liblinearutil.train(*liblinearutil.svm_read_problem("train.txt"), f"{options} -q")
     liblinearutil.save_model("model", model)
 
@@ -69,6 +69,7 @@ def test_a_libsvm_model_with_a_kernel(kernel, labels):
 def test_a_libsvm_model_with_a_precomputed_kernel():
     numbered = np.c_[np.arange(1, 51), np.exp(X @ X.T / 4)]
     dump_svmlight_file(numbered, SIGNS, "train.txt", zero_based=True)
+    svmutil = pytest.importorskip("libsvm.svmutil")
     problem = svmutil.svm_problem(SIGNS, numbered.tolist(), isKernel=True)
     svmutil.svm_save_model("model", svmutil.svm_train(problem, "-t 4 -e 1e-10 -q"))
     assert checked("train.txt", "model", "-C", 1, "--tol", 1e-6)["ok"]

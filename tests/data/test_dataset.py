@@ -73,6 +73,7 @@ def test_standardizing_is_weighted_and_spares_constant_columns():
 def test_every_storage_gives_the_same_products(kind, tmp_path):
     rng = np.random.default_rng(0)
     whole = rng.integers(-3, 4, (60_000, 10)).astype(float)
+    whole *= rng.random(whole.shape) < 0.1
     whole[:, 2] += 4096
     np.save(tmp_path / "X.npy", whole)
     stored = {

@@ -9,7 +9,7 @@ import numpy as np
 from formulations.base import Array
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.solvers.outcome import WORK_BETWEEN_LOOKS, Checked, Goal
-from qpsvm.solvers.polish import correct_sides, zero_if_rounding
+from qpsvm.solvers.polish import check_exact, correct_sides
 
 LARGEST_BASIS = 1200
 
@@ -18,7 +18,9 @@ def pivoting_work(problem: Problem, alpha: Array) -> float:
     """The least that a finish from `alpha` is likely to cost: a few moves for each free row."""
     free = len(problem.free_rows(alpha))
     size = min(free, problem.d + 1)
-    return 1.5 * free * (size * (2 * problem.rows.cells / problem.n + size + 48) + 300)
+    return (
+        1.5 * min(free, 2 * size) * (size * (2 * problem.rows.cells / problem.n + size + 48) + 300)
+    )
 
 
 def active_set(problem: Problem, goal: Goal, alpha: Array, budget: float) -> Checked | None:
@@ -39,7 +41,7 @@ def active_set(problem: Problem, goal: Goal, alpha: Array, budget: float) -> Che
     if (ending != pivots.SOLVED and not goal.expired) or not np.isfinite(theta).all():
         return None
     answer = Answer(theta, float(state[pivots.OFFSET]), np.abs(table[:, pivots.U]))
-    checked = zero_if_rounding(problem, Checked.of(problem, answer, goal), goal)
+    checked = check_exact(problem, answer, goal)
     if checked.ok and checked.report.gap < 1e-12:
         return checked
     # The Gram matrix of badly scaled rows loses digits that the polish's system keeps.

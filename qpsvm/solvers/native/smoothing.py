@@ -72,12 +72,12 @@ def smooth(
 
 def narrowed(problem: Problem, wide: Smoothed, ratio: float) -> tuple[Answer, Array]:
     """The answer and margins predicted for `ratio` times the width, if the zone kept its rows."""
-    pull = np.zeros(problem.n)
-    zone = wide.zone
-    pull[zone] = (wide.answer.alpha[zone] - problem.costs[zone] / 2) * problem.y[zone] * (1 - ratio)
-    step, step0 = solve_moments(
-        wide.factor, problem.rows.combine(pull), float(pull.sum()) if problem.offset else None
-    )
+    band = problem.take(wide.zone) if 4 * len(wide.zone) < problem.n else problem
+    alpha = wide.answer.alpha if band is problem else wide.answer.alpha[wide.zone]
+    pull = (alpha - band.costs / 2) * band.y * (1 - ratio)
+    pull *= (alpha > 0) & (alpha < band.costs)
+    total = float(pull.sum()) if problem.offset else None
+    step, step0 = solve_moments(wide.factor, band.rows.combine(pull), total)
     theta, theta0 = wide.answer.theta + step, wide.answer.theta0 + step0
     return Answer(theta, theta0, wide.answer.alpha), problem.margins(theta, theta0)
 

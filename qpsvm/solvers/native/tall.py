@@ -6,6 +6,7 @@ rows are far from its zone the work moves to the band that is left.
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -39,14 +40,11 @@ def solve_tall(problem: Problem, goal: Goal, start: Answer | None) -> Outcome:
     # With no row allowed inside the margin, the worst objectors to any sample lead to the rest.
     band = np.zeros(problem.n, dtype=bool)
     band[:: math.ceil(problem.n / few_rows(problem))] = True
-    return solve_on_band(
-        problem,
-        goal,
-        problem.origin(),
-        np.ones(problem.n),
-        band,
-        lambda reduced, start, _: solve_directly(reduced, goal, start),
-        problem.n,
+    outcome = solve_on_band(problem, goal, problem.origin(), np.ones(problem.n), band, problem.n)
+    return (
+        outcome
+        if outcome.settled or goal.expired
+        else outcome.or_better(solve_directly(problem, goal))
     )
 
 
@@ -56,7 +54,7 @@ def narrow_in(problem: Problem, goal: Goal, start: Answer, width: float) -> Outc
         return solve_directly(problem, goal, start)
     margins = problem.margins(start.theta, start.theta0)
     share = 1 / 6 if problem.rows.cells > _LARGE_CELLS else 1 / 3
-    crowd = math.inf
+    crowd = problem.n / 2
     while width > _LAST_WIDTH:
         smoothed = smooth(problem, goal, start.theta, start.theta0, margins, width)
         if goal.expired:
@@ -65,10 +63,12 @@ def narrow_in(problem: Problem, goal: Goal, start: Answer, width: float) -> Outc
         band = _band(problem, smoothed, margins)
         size = np.count_nonzero(band)
         if not smoothed.settled:
-            break
+            return _after_stall(problem, goal, smoothed)
         width *= _NARROWING
         if size <= max(share * problem.n, few_rows(problem)):
-            outcome = _solve_band(problem, goal, start, margins, band, width)
+            outcome = solve_on_band(
+                problem, goal, start, margins, band, problem.n / 2, partial(narrow_in, width=width)
+            )
             if outcome.settled or goal.expired:
                 return outcome
             break
@@ -81,6 +81,18 @@ def narrow_in(problem: Problem, goal: Goal, start: Answer, width: float) -> Outc
     return solve_directly(problem, goal, start)
 
 
+def _after_stall(problem: Problem, goal: Goal, stalled: Smoothed) -> Outcome:
+    """Newton stalls on a crowded zone, of which few rows may matter: grow a band from its edge."""
+    size = 2 * few_rows(problem)
+    if 8 * size < problem.n:
+        margins = stalled.margins + stalled.width / 2
+        band = nearest_margin(margins, size)
+        outcome = solve_on_band(problem, goal, stalled.answer, margins, band, problem.n / 4)
+        if outcome.settled or goal.expired:
+            return outcome
+    return solve_directly(problem, goal, stalled.answer)
+
+
 def _band(problem: Problem, smoothed: Smoothed, margins: Array) -> Mask:
     """The rows that may yet change sides: near the margin, for how fast they are moving."""
     reach = np.abs(margins - smoothed.margins)
@@ -91,17 +103,6 @@ def _band(problem: Problem, smoothed: Smoothed, margins: Array) -> Mask:
     if np.count_nonzero(band) < few_rows(problem) / 2:
         band |= nearest_margin(margins, few_rows(problem) // 2)
     return band
-
-
-def _solve_band(
-    problem: Problem, goal: Goal, start: Answer, margins: Array, band: Mask, width: float
-) -> Outcome:
-    def solve(reduced: Problem, guess: Answer, again: bool) -> Outcome:
-        if again:  # the last answer is exact but for the rows just added
-            return solve_directly(reduced, goal, guess)
-        return narrow_in(reduced, goal, guess, width)
-
-    return solve_on_band(problem, goal, start, margins, band, solve, problem.n / 2)
 
 
 def _estimate(problem: Problem, goal: Goal) -> tuple[Answer, float]:

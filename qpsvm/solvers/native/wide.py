@@ -55,12 +55,4 @@ def finish_on_band(problem: Problem, goal: Goal, rough: Checked, most_rows: floa
     band |= nearest_margin(margins, int(1.3 * np.count_nonzero(band)) + 50)
     if np.count_nonzero(band) > most_rows:
         return Outcome(rough)
-    return solve_on_band(
-        problem,
-        goal,
-        rough.answer,
-        margins,
-        band,
-        lambda reduced, start, _: solve_directly(reduced, goal, start),
-        most_rows,
-    )
+    return solve_on_band(problem, goal, rough.answer, margins, band, most_rows)

@@ -15,10 +15,12 @@ from formulations.base import Array
 from qpsvm.kkt.check import check_answer
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.kkt.report import largest
+from qpsvm.solvers.native.direct import solve_directly
 from qpsvm.solvers.outcome import Checked, Goal, Outcome
 from qpsvm.solvers.polish import margin_noise
 
 Mask = NDArray[np.bool_]
+Solver = Callable[[Problem, Goal, Answer], Outcome]
 
 
 class Reduction:
@@ -26,20 +28,16 @@ class Reduction:
 
     def __init__(self, whole: Problem, band: Mask, inside: Mask) -> None:
         self._whole, self.index = whole, np.flatnonzero(band)
-        inside = inside & ~band
-        positive = whole.y > 0
-        classes = {1.0: inside & positive, -1.0: inside & ~positive}
-        self._merged = {label: rows for label, rows in classes.items() if rows.any()}
-        means, totals = np.empty((len(self._merged), whole.d)), np.empty(len(self._merged))
-        for place, rows in enumerate(self._merged.values()):
-            costs = whole.costs * rows
-            totals[place] = costs.sum()
-            means[place] = whole.rows.combine(costs) / totals[place]
+        self._merged_costs = np.zeros(whole.n) if whole.hard else whole.costs * (inside & ~band)
+        positives = self._merged_costs * (whole.y > 0)
+        classes = {1.0: positives, -1.0: self._merged_costs - positives}
+        totals = {label: total for label, costs in classes.items() if (total := costs.sum())}
+        means = [whole.rows.combine(classes[label]) / total for label, total in totals.items()]
         self.problem = replace(
             whole,
-            rows=whole.rows.joined(self.index, means),
-            y=np.concatenate([whole.y[self.index], list(self._merged)]),
-            costs=np.concatenate([whole.costs[self.index], totals]),
+            rows=whole.rows.joined(self.index, np.reshape(means, (len(means), whole.d))),
+            y=np.concatenate([whole.y[self.index], list(totals)]),
+            costs=np.concatenate([whole.costs[self.index], list(totals.values())]),
         )
 
     def restrict(self, answer: Answer) -> Answer:
@@ -48,9 +46,12 @@ class Reduction:
 
     def expand(self, alpha: Array) -> Array:
         """α on all the rows, a mean's being shared out by cost."""
-        expanded = np.zeros(self._whole.n)
-        for place, rows in enumerate(self._merged.values(), len(self.index)):
-            expanded += self._whole.costs * rows * (alpha[place] / self.problem.costs[place])
+        size = len(self.index)
+        shares = alpha[size:] / self.problem.costs[size:]
+        expanded = self._merged_costs.copy()
+        for label, share in zip(self.problem.y[size:], shares, strict=True):
+            if share != 1:
+                expanded[self._whole.y == label] *= share
         expanded[self.index] = alpha[: len(self.index)]
         return expanded
 
@@ -61,18 +62,18 @@ def solve_on_band(
     start: Answer,
     margins: Array,
     band: Mask,
-    solve: Callable[[Problem, Answer, bool], Outcome],
     most_rows: float,
+    first: Solver = solve_directly,
 ) -> Outcome:
     """Solve on `band`, adding the rows that object, until none does or it passes `most_rows`."""
     inside = np.zeros(problem.n, dtype=bool) if problem.hard else margins < 1
-    band, again = band.copy(), False
+    band, solve = band.copy(), first
     for label in (-1.0, 1.0):  # an offset needs both classes
         if not (band & (problem.y == label)).any() and (problem.y == label).any():
             band[np.where(problem.y == label, np.abs(margins - 1), np.inf).argmin()] = True
     while True:
         reduction = Reduction(problem, band, inside)
-        outcome = solve(reduction.problem, reduction.restrict(start), again)
+        outcome = solve(reduction.problem, goal, reduction.restrict(start))
         witness = outcome.witness
         if witness is not None:
             witness = replace(witness, weights=reduction.expand(witness.weights))
@@ -83,12 +84,12 @@ def solve_on_band(
         wrong = np.where(inside, margins - 1, 1 - margins)
         wrong[reduction.index] = 0.0
         objecting = np.flatnonzero(wrong > margin_noise(margins, start.theta0))
-        size = len(reduction.index)
-        if not len(objecting) or size > most_rows or goal.expired or not outcome.best.ok:
+        size, hopeless = len(reduction.index), not outcome.best.report.gap < 1
+        if not len(objecting) or size > most_rows or goal.expired or hopeless:
             best = Checked(start, check_answer(problem, start, goal.tol, margins))
             return Outcome(best, witness)
         band[objecting[largest(wrong[objecting], max(size // 2, 50))]] = True
-        again = True
+        solve = solve_directly  # the last answer is exact but for the rows just added
 
 
 def nearest_margin(margins: Array, count: int) -> Mask:

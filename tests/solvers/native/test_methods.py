@@ -58,15 +58,7 @@ def test_smoothing_nears_the_optimum_as_it_narrows(known):
 def test_a_wrong_band_grows_until_no_row_objects(known):
     problem, theta = known
     margins, band = problem.margins(theta[::-1], 0.3), np.arange(300) < 10
-    found = solve_on_band(
-        problem,
-        Goal(),
-        problem.origin(),
-        margins,
-        band,
-        lambda p, *_: interior_point(p, Goal()),
-        300,
-    )
+    found = solve_on_band(problem, Goal(), problem.origin(), margins, band, 300)
     assert_close(found.best.answer.theta, theta)
 
 

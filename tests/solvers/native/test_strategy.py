@@ -135,7 +135,7 @@ def test_out_of_time_gives_an_answer_with_its_true_gap(shape, looks, monkeypatch
 @pytest.mark.parametrize("shape", ["tiny", "tall", "wide", "sparse", "unscaled"])
 def test_a_path_is_the_single_solves(shape):
     X, y = SHAPES[shape]()
-    Cs = [10, 1e-3, 0.1, 0.11, 1, np.inf]
+    Cs = [10, 1e-3, 0.1, 0.11, 3e-3, 0.02, 1, np.inf]
     found = qpsvm.path(qpsvm.SoftMargin(), X, y, Cs)
     assert found.table.C.tolist() == Cs
     for C, solution in zip(Cs, found, strict=True):
