@@ -13,7 +13,7 @@ from formulations.kernels import RBF, Kernel
 from qpsvm import jit
 from qpsvm.limits import fits_in_memory
 
-BUDGET = 512 << 20  # bytes of remembered columns
+BUDGET = 512 << 20  # bytes of remembered columns; each part of a problem gets half of its whole's
 _BLOCK_CELLS = 1 << 16  # a block stays in the second-level cache
 _LEAST_SIDE = 256  # of a block of long rows, so that the product runs at full speed
 
@@ -25,7 +25,8 @@ class Gram:
         self.kernel, self.points, self.whole = kernel, points, whole
         self.n: int = (points if whole is None else whole).shape[0]
         self._slots = np.full(self.n, -1)
-        self._used = 0
+        self._used = self._clock = 0
+        self._budget = BUDGET
         self._parent: tuple[Gram, Indices] | None = None
 
     @cached_property
@@ -40,7 +41,7 @@ class Gram:
     @property
     def fits_budget(self) -> bool:
         """Whether the whole matrix may be held."""
-        return 8 * self.n**2 <= BUDGET and fits_in_memory(32 * self.n**2)
+        return 8 * self.n**2 <= self._budget and fits_in_memory(32 * self.n**2)
 
     def dense(self) -> Array:
         """The whole matrix, which is kept from then on."""
@@ -52,7 +53,7 @@ class Gram:
     def among(self, index: Indices) -> Array:
         """The square block on these rows, as a new array."""
         block = np.empty((len(index), len(index)))
-        missing = self._copy_known(index, index, block)
+        missing = self._copy_known(index, index, block, np.arange(len(index)))
         if 2 * len(missing) <= len(index):
             self._compute(
                 index[missing], self.points[index] if len(missing) else None, block, missing
@@ -71,7 +72,7 @@ class Gram:
         if self.whole is not None:
             return type(self)(self.kernel, None, self.among(index))
         part = type(self)(self.kernel, self.points[index])
-        part._parent = self, index
+        part._parent, part._budget = (self, index), self._budget // 2
         return part
 
     def column(self, row: int) -> Array:
@@ -81,7 +82,7 @@ class Gram:
             self._remember(np.array([row]))
         if self._slots[row] >= 0:
             return self._held[self._slots[row]]
-        return self.kernel.between(self.points[row : row + 1], self.points)[0]
+        return _between(self.kernel, self.points[row : row + 1], self.points)[0]
 
     def times(self, u: Array) -> Array:
         """K·u, from the columns where u is not zero."""
@@ -103,39 +104,53 @@ class Gram:
 
     @cached_property
     def _held(self) -> Array:
-        budget = min(BUDGET, 8 * self.n**2)
+        budget = min(self._budget, 8 * self.n**2)
         while not fits_in_memory(4 * budget):
             budget //= 2
         return np.empty((budget // (8 * self.n), self.n))  # pages cost nothing until written
 
+    @cached_property
+    def _last_use(self) -> Indices:
+        return np.zeros(len(self._held), dtype=np.intp)
+
     def _remember(self, columns: Indices) -> None:
-        new = columns[self._slots[columns] < 0][: len(self._held) - self._used]
+        """Hold as many of these columns as fit, in the slots that were longest out of use."""
+        self._clock += 1
+        slots = self._slots[columns]
+        self._last_use[slots[slots >= 0]] = self._clock
+        new = columns[slots < 0][: len(self._held) - np.count_nonzero(slots >= 0)]
         if not len(new):
             return
-        target, missing = self._held[self._used : self._used + len(new)], np.arange(len(new))
+        vacated = np.argsort(self._last_use, kind="stable")[: len(new)]
+        self._slots[np.isin(self._slots, vacated, kind="table")] = -1
+        missing = np.arange(len(new))
         if self._parent is not None:
             parent, index = self._parent
-            missing = parent._copy_known(index[new], index, target)
-        self._compute(new[missing], self.points, target, missing)
-        self._slots[new] = np.arange(self._used, self._used + len(new))
-        self._used += len(new)
+            missing = parent._copy_known(index[new], index, self._held, vacated)
+        self._compute(new[missing], self.points, self._held, vacated[missing])
+        self._slots[new], self._last_use[vacated] = vacated, self._clock
+        self._used = max(self._used, int(vacated.max()) + 1)
 
-    def _copy_known(self, rows: Indices, columns: Indices, target: Array) -> Indices:
-        """Fill the lines of `target` that memory has sooner than arithmetic; returns the others."""
+    def _copy_known(
+        self, rows: Indices, columns: Indices, target: Array, lines: Indices
+    ) -> Indices:
+        """Put in `target[lines]` what is quicker fetched than computed; says what is left."""
         if self.whole is not None:
             source, slots = self.whole, rows
         elif self._used and not _is_cheap(self.kernel, self.points):
             source, slots = self._held, self._slots[rows]
         elif self._parent is not None:
             parent, index = self._parent
-            return parent._copy_known(index[rows], index[columns], target)
+            return parent._copy_known(index[rows], index[columns], target, lines)
         else:
             return np.arange(len(rows))
         if loops := _loops():
-            loops.gather(source, slots.copy(), columns.copy(), target)  # it takes no strided views
+            loops.gather(
+                source, slots.copy(), columns.copy(), target, lines
+            )  # it takes no strided views
         else:
-            for line in np.flatnonzero(slots >= 0):
-                target[line] = source[slots[line]][columns]
+            for row in np.flatnonzero(slots >= 0):
+                target[lines[row]] = source[slots[row]][columns]
         return np.flatnonzero(slots < 0)
 
     def _compute(self, rows: Indices, others: Matrix, target: Array, lines: Indices) -> None:

@@ -58,11 +58,15 @@ def combine_rows(matrix: Array, rows: Indices, weights: Array) -> Array:
     return total
 
 
-@njit("void(float64[:, ::1], intp[::1], intp[::1], float64[:, ::1])", cache=True, nogil=True)
-def gather(matrix: Array, rows: Indices, columns: Indices, target: Array) -> None:
-    """target = matrix[rows][:, columns], but for the rows that are negative."""
-    for line in range(len(rows)):
-        if rows[line] >= 0:
-            source, copy = matrix[rows[line]], target[line]
+@njit(
+    "void(float64[:, ::1], intp[::1], intp[::1], float64[:, ::1], intp[::1])",
+    cache=True,
+    nogil=True,
+)
+def gather(matrix: Array, rows: Indices, columns: Indices, target: Array, lines: Indices) -> None:
+    """target[lines] = matrix[rows][:, columns], but for the rows that are negative."""
+    for k in range(len(rows)):
+        if rows[k] >= 0:
+            source, copy = matrix[rows[k]], target[lines[k]]
             for t in range(len(columns)):
                 copy[t] = source[np.uintp(columns[t])]

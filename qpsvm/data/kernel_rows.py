@@ -17,7 +17,6 @@ from qpsvm.limits import fits_in_memory, require_memory
 TESTED_ROWS = 4000  # a kernel function is tested for definiteness on at most this many rows
 # However large α grows, rounding may excuse no more than about 1e-6 of a margin.
 _LARGEST_SIZE = 5e8
-_DENSE_ABOVE = 0.03  # from this share of entries on, BLAS beats a sparse product
 
 
 class KernelRows(Rows):
@@ -138,7 +137,8 @@ def _quickest_form(X: Matrix, kernel: Kernel) -> Matrix:
     if isinstance(X, np.ndarray) or isinstance(kernel, FunctionKernel):
         return X
     cells = X.shape[0] * X.shape[1]
-    return X.toarray() if X.size >= _DENSE_ABOVE * cells and fits_in_memory(64 * cells) else X
+    blas_wins = cells <= 7 * X.size + 60 * X.shape[0]
+    return X.toarray() if blas_wins and fits_in_memory(64 * cells) else X
 
 
 def _in_form_of(X: Any, model: Matrix) -> Matrix:

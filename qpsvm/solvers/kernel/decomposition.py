@@ -86,10 +86,10 @@ class _Ascent:
             self.moves_left -= 10
             active = np.flatnonzero(violations >= -worst / 2)
             at_hand = gram.whole is not None or (gram.n <= 3 * len(free) and gram.fits_budget)
-            if self._since_newton > _newton_cost(len(free)) and (
+            if self._since_newton > _newton_cost(len(free), gram) and (
                 at_hand or len(free) > _WORKING_SET
             ):
-                self._newton(gram, box, free, self._affordable_stops(len(free)))
+                self._newton(gram, box, free, self._affordable_stops(len(free), gram))
             elif may_shrink and gram.n >= max(2 * len(active), _LEAST_TO_SHRINK):
                 if not self._climb_part(gram, box, active, max(aim, _DEEPER * worst)):
                     return
@@ -105,8 +105,8 @@ class _Ascent:
     def finish_if_cheap(self, gram: Gram, box: Box) -> None:
         """A Newton step makes the answer exact, if the face is the right one."""
         free = box.free
-        if _newton_cost(len(free)) < 4e5 + self._total / 4 and not self.stopped:
-            self._newton(gram, box, free, self._affordable_stops(len(free)))
+        if _newton_cost(len(free), gram) < 4e5 + self._total / 4 and not self.stopped:
+            self._newton(gram, box, free, self._affordable_stops(len(free), gram))
 
     def _climb_part(self, gram: Gram, box: Box, index: Indices, aim: float) -> int:
         """Solve for the rows at `index`, the others held. Returns how many moved."""
@@ -154,16 +154,17 @@ class _Ascent:
         worst = [largest(pull, size // 2) for pull in (up, down)]
         return np.unique(np.concatenate([*worst, free]))
 
-    def _affordable_stops(self, size: int) -> int:
-        return int(max(self._since_newton, _newton_cost(size)) / (3e4 + 0.4 * size**2))
+    def _affordable_stops(self, size: int, gram: Gram) -> int:
+        return int(max(self._since_newton, _newton_cost(size, gram)) / (3e4 + 0.4 * size**2))
 
     def _spend(self, cost: float) -> None:
         self._since_newton += cost
         self._total += cost
 
 
-def _newton_cost(size: int) -> float:
-    return math.inf if size > LARGEST_FACE else 2e5 + 6 * size**2 + size**3 / 100
+def _newton_cost(size: int, gram: Gram) -> float:
+    slopes = size * gram.n * (0.3 if gram.whole is not None else 4)
+    return math.inf if size > LARGEST_FACE else 2e5 + slopes + 6 * size**2 + size**3 / 100
 
 
 def _gap_over_allowed(problem: Problem, box: Box, tol: float) -> float:

@@ -98,7 +98,7 @@ def test_parts_and_a_small_budget_give_the_whole_matrixs_answer(method, monkeypa
     for name, size in [("_ALWAYS_WHOLE", 0), ("_WORKING_SET", 16), ("_WHOLE_PART", 40)]:
         monkeypatch.setattr(decomposition, name, size)
     monkeypatch.setattr(gram, "BUDGET", 8 * 300 * 60)
-    monkeypatch.setattr(kernel_rows, "_DENSE_ABOVE", 2)
+    monkeypatch.setattr(kernel_rows, "_quickest_form", lambda X, _: X)
     for rows in (X, sparse.csr_array(X)) if C == 1 else (X,):
         parts = qpsvm.solve(formulation, rows, y)
         assert whole.status == parts.status == "optimal"
