@@ -42,8 +42,9 @@ class Kernel(ABC):
 
     def gram(self, data: Examples) -> Array:
         """The whole matrix K(xₛ, xₜ)."""
-        points = self.fitted(data).prepare(data.X, data.X)
-        return self.fitted(data).between(points, points)
+        kernel = self.fitted(data)
+        points = kernel.prepare(data.X, data.X)
+        return kernel.between(points, points)
 
     def __call__(self, A: Any, B: Any) -> Array:
         A, B = (each if hasattr(each, "indptr") else np.atleast_2d(each) for each in (A, B))

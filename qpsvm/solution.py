@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 
 from formulations.base import Array, Formulation, Indices, Matrix
 from formulations.errors import InputError
+from formulations.kernels import Kernel
 from qpsvm import text
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.feature_map import FeatureMap
-from qpsvm.data.kernel_rows import Expansion
+from qpsvm.data.kernel_rows import Expansion, independent
 from qpsvm.data.labels import listing
 from qpsvm.data.matrix import as_matrix, column_names
 from qpsvm.data.rows import Rows
@@ -124,7 +125,11 @@ class Solution(text.Printed):
 
         None without a verified θ and α, or when those rows are too many to test.
         """
-        if self.status is not Status.OPTIMAL or self.alpha is None or self.theta is None:
+        if self.status is not Status.OPTIMAL or self.alpha is None:
+            return None
+        if self.expansion is not None:
+            return self._independent_on_margin(self.expansion.kernel)
+        if self.theta is None:
             return None
         assert self.margins is not None
         data, offset = self.data, self.formulation.offset
@@ -243,6 +248,13 @@ class Solution(text.Printed):
         if data.standardizer is not None:
             matrix = data.standardizer.apply(matrix)
         return matrix if self.feature_map is None else self.feature_map.apply(matrix)
+
+    def _independent_on_margin(self, kernel: Kernel) -> bool | None:
+        near = np.abs(self._require(self.margins) - 1) <= _ON_MARGIN
+        rows = np.flatnonzero(near & (self.data.weights > 0))
+        if 4 * len(rows) ** 2 > _LARGEST_RANK_TEST:
+            return None
+        return not len(rows) or independent(kernel, self.data.take(rows), self.formulation.offset)
 
     def _mean(self, losses: NDArray[Any]) -> float:
         return float(self.data.weights @ losses / self.data.weights.sum())

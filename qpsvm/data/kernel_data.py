@@ -7,6 +7,7 @@ from formulations.base import Formulation
 from formulations.errors import InputError
 from formulations.kernels import Kernel, Precomputed
 from qpsvm.data.dataset import Dataset
+from qpsvm.data.kernel_rows import require_gram
 from qpsvm.data.matrix import as_matrix
 
 Posed = TypeVar("Posed", bound=Formulation)
@@ -19,7 +20,12 @@ def kernel_of(formulation: object) -> Kernel | None:
 def rows_or_gram(X: Any, formulation: object) -> Any:
     """X; or, where there are no examples at all, the Gram matrix that the formulation holds."""
     kernel = kernel_of(formulation)
-    return kernel.matrix if X is None and isinstance(kernel, Precomputed) else X
+    if not isinstance(kernel, Precomputed):
+        return X
+    gram = X if kernel.matrix is None else kernel.matrix
+    if shape := getattr(gram, "shape", ()):
+        require_gram(min(shape), copies=2)  # before anything reads it
+    return gram if X is None else X
 
 
 def kernel_data(formulation: Posed, data: Dataset) -> tuple[Posed, Dataset]:

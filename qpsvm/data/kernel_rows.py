@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from formulations.base import Array, Examples, Indices, Matrix
-from formulations.gram import require_semidefinite
+from formulations.gram import gram_factor, require_semidefinite
 from formulations.kernels import FunctionKernel, Kernel, Precomputed
 from qpsvm.data.gram import Gram, kernel_sums
 from qpsvm.data.rows import Rows
@@ -121,6 +121,13 @@ class Expansion:
                 self.kernel, points, centres, self.coefficients
             )
         return total
+
+
+def independent(kernel: Kernel, data: Examples, offset: bool) -> bool:
+    """Whether the φ(xₜ), each with a 1 appended if there is an offset, are linearly independent."""
+    gram = kernel.gram(data)
+    constant = (float(gram.diagonal().mean()) or 1.0) if offset else 0.0
+    return gram_factor(gram + constant).shape[1] == data.n
 
 
 def require_gram(n: int, copies: float) -> None:

@@ -11,7 +11,7 @@ from formulations.gram import gram_factor
 from formulations.kernels import Polynomial
 from qpsvm.data.kernel_rows import KernelRows, require_gram
 from qpsvm.data.rows import Rows
-from qpsvm.kkt.check import feasible_alpha
+from qpsvm.kkt.check import ROUNDING, feasible_alpha
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.limits import fits_in_memory
 from qpsvm.solvers.declared import BYTES_PER_NUMBER, solve_declared
@@ -66,7 +66,7 @@ def _natively(problem: Problem, rows: KernelRows, goal: Goal, start: Array | Non
         return _through_factor(problem, rows, goal, natively)
     compiled = KERNEL_LOOPS.ready(_SECONDS_SAVED * rows.n**2)
     can_factor = rows.n <= _MOST_FACTORED and fits_in_memory(64 * rows.n**2)
-    alpha = np.zeros(rows.n) if start is None else feasible_alpha(problem, start)[0]
+    alpha = np.zeros(rows.n) if start is None else _rescaled(problem, start)
     outcome = decompose(problem, rows.matrix, goal, alpha, compiled, 300 if can_factor else 3000)
     if outcome.settled or goal.expired or outcome.best is None:
         return outcome
@@ -76,6 +76,18 @@ def _natively(problem: Problem, rows: KernelRows, goal: Goal, start: Array | Non
         return outcome
     other = _through_factor(problem, rows, goal, natively)
     return replace(other, best=outcome.best.or_better(other.best))
+
+
+def _rescaled(problem: Problem, start: Array) -> Array:
+    """The best feasible multiple of an earlier α. After a change of C, its bounds are met again."""
+    alpha = feasible_alpha(replace(problem, costs=np.where(problem.costs, np.inf, 0.0)), start)[0]
+    used = alpha > 0
+    if not used.any():
+        return alpha
+    u = alpha * problem.y
+    best = alpha.sum() / max(float(u @ problem.rows.scores(u)), 1e-100)
+    alpha *= min(best, float((problem.costs[used] / alpha[used]).min()))
+    return np.where(alpha > problem.costs * (1 - ROUNDING), problem.costs, alpha)
 
 
 def _few_features(rows: KernelRows) -> PolynomialFeatures | None:

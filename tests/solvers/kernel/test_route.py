@@ -125,6 +125,8 @@ def test_a_named_solver_refuses_a_gram_matrix_that_cannot_fit():
         qpsvm.solve(formulation, X, y, solver="osqp")
     with pytest.raises(qpsvm.InputError, match="400,000 × 400,000"):
         qpsvm.declare(formulation, X, y)
+    with pytest.raises(qpsvm.InputError, match="400,000 × 400,000"):
+        qpsvm.solve(qpsvm.SoftMarginDual(kernel=np.broadcast_to(1.0, (400_000,) * 2)), None, y)
 
 
 def test_a_time_limit_leaves_a_classifier_that_is_not_called_optimal():
@@ -232,6 +234,12 @@ def test_a_path_reaches_the_cold_answers(method):
         cold = qpsvm.solve(qpsvm.SoftMarginDual(C, kernel=RBF), X, y, warm_start=found[-1])
         assert warm.status == cold.status == "optimal"
         assert warm.objective == pytest.approx(cold.objective)
+
+
+def test_repeated_rows_on_the_margin_make_alpha_not_unique():
+    (X, y), formulation = blobs(30), qpsvm.HardMarginDual(kernel=RBF)
+    assert qpsvm.solve(formulation, X, y).alpha_unique
+    assert qpsvm.solve(formulation, X.repeat(2, 0), y.repeat(2)).alpha_unique is False
 
 
 def test_compare_groups_by_kernel():
