@@ -6,6 +6,7 @@ from pathlib import Path
 from formulations.errors import InputError
 from qpsvm import Benchmark
 from qpsvm.atomic import replacing
+from qpsvm.bench.machine import Machine, this_machine
 
 PERFORMANCE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 
@@ -36,4 +37,12 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: i
 def machine_lines(*benchmarks: Benchmark) -> str:
     """The hardware and versions behind these results, without the hosts' names."""
     machines = (machine for benchmark in benchmarks for machine in benchmark.machines)
-    return "\n\n".join(dict.fromkeys(f"{each.hardware}. {each.versions}." for each in machines))
+    return "\n\n".join(dict.fromkeys(map(_line, machines)))
+
+
+def this_machine_line() -> str:
+    return _line(this_machine())
+
+
+def _line(machine: Machine) -> str:
+    return f"{machine.hardware}. {machine.versions}."

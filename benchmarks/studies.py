@@ -1,37 +1,21 @@
 """Time tune, loocv and SVMClassifier against the plain ways, for docs/performance.md."""
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
-from statistics import geometric_mean, median
-from time import process_time
-from typing import TypeVar
+from statistics import geometric_mean
 
 import numpy as np
-from sections import PERFORMANCE, markdown_table, write_section
+from sections import PERFORMANCE, markdown_table, this_machine_line, write_section
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
+from timing import timed
 
 import qpsvm
-from qpsvm.bench.machine import this_machine
 from qpsvm.files.read import read_dataset
-
-Result = TypeVar("Result")
 
 CS = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0]
 BRUTE_FORCE_ROWS = 100
-PATIENCE = 1.0  # seconds of repeats for one figure
-
-
-def timed(work: Callable[[], Result], runs: int = 5) -> tuple[float, Result]:
-    """The median CPU time of up to `runs` runs, and the result."""
-    seconds: list[float] = []
-    while len(seconds) < runs and sum(seconds) < PATIENCE:
-        began = process_time()
-        result = work()
-        seconds.append(process_time() - began)
-    return median(seconds), result
 
 
 def data_set(name: str) -> tuple[str, np.ndarray, np.ndarray]:
@@ -112,9 +96,8 @@ def section() -> str:
     rbf = [(name, "rbf") for name in ("breast_cancer", "digits", "2000")]
     tunings = [tune_line(*each) for each in (*linear, *rbf)]
     leavings = [loocv_line(*each) for each in (*linear, ("10000", "linear"), *rbf)]
-    machine = this_machine()
     parts = [
-        "Seconds of CPU on one thread, in a warm process. The bundled data is standardized, digits "
+        "Seconds on one thread, in a warm process. The bundled data is standardized, digits "
         "is 8 against the rest, and RBF has γ = 1/d. From `python benchmarks/studies.py`.",
         f"`tune` against `GridSearchCV` over `SVC` at its default tolerance: {len(CS)} values of C "
         "from 0.01 to 100, the same five folds, and a refit.",
@@ -123,7 +106,7 @@ def section() -> str:
         f"{BRUTE_FORCE_ROWS} random rows and scaled to all; on those rows the two agree.",
         ratio_table(["Errors", "Bound", "Refits", "`loocv`", "Brute force"], leavings),
         estimator_overhead(),
-        f"{machine.hardware}. {machine.versions}.",
+        this_machine_line(),
     ]
     return "\n\n".join(parts)
 
