@@ -25,6 +25,7 @@ from qpsvm.solvers.outcome import Checked, Goal, Outcome
 _SECONDS_SAVED = 3e-7  # by the compiled loops, for each entry of the Gram matrix
 _MOST_FACTORED = 3000
 _MOST_FEATURES = 400
+_LARGEST_GROWTH = 100
 
 
 def solve_with_kernel(
@@ -79,14 +80,14 @@ def _natively(problem: Problem, rows: KernelRows, goal: Goal, start: Array | Non
 
 
 def _rescaled(problem: Problem, start: Array) -> Array:
-    """The best feasible multiple of an earlier α. After a change of C, its bounds are met again."""
+    """A feasible multiple of an earlier α. After a change of C, its bounds are met again."""
     alpha = feasible_alpha(replace(problem, costs=np.where(problem.costs, np.inf, 0.0)), start)[0]
     used = alpha > 0
     if not used.any():
         return alpha
-    u = alpha * problem.y
-    best = alpha.sum() / max(float(u @ problem.rows.scores(u)), 1e-100)
-    alpha *= min(best, float((problem.costs[used] / alpha[used]).min()))
+    room = problem.costs[used] / alpha[used]
+    were_bound = np.count_nonzero(room <= room.min() * (1 + ROUNDING)) > 2
+    alpha *= room.min() if were_bound and room.min() <= _LARGEST_GROWTH else min(1, room.min())
     return np.where(alpha > problem.costs * (1 - ROUNDING), problem.costs, alpha)
 
 
