@@ -47,6 +47,8 @@ def conclude(
     expansion = None
     if isinstance(problem.rows, KernelRows):
         expansion = Expansion.of(problem.rows, answer.theta, report.theta_norm)
+        if problem.hard and not best.ok and not goal.expired:
+            message += " The margin may be too thin for a Gram matrix to hold: use the soft margin."
         if problem.rows.partly_tested:
             message = f"{message} {_PARTLY_TESTED}".strip()
     return Solution(
