@@ -7,6 +7,7 @@ import numpy as np
 
 from formulations.base import Matrix
 from formulations.errors import InputError
+from qpsvm.threads import threads_for
 
 # Squares and their sums must stay inside float64.
 LARGEST_VALUE = 1e100
@@ -85,7 +86,7 @@ def _require_finite(X: Matrix, names: tuple[str, ...] | None) -> None:
         return
     if values.dtype in _FLOATS and values.flags.forc:
         flat = values.ravel(order="K")
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), threads_for(flat.size):
             if float(flat @ flat) < LARGEST_VALUE**2:  # one pass at memory speed
                 return
     step = max(1, _BLOCK_CELLS * len(values) // max(values.size, 1))

@@ -1,5 +1,6 @@
 """The common form on data, and a candidate answer to it."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,6 +10,7 @@ import numpy as np
 from formulations.base import Array, CommonForm, Examples, Indices
 from qpsvm.data.kernel_rows import KernelRows
 from qpsvm.data.rows import Rows, far_centre
+from qpsvm.threads import threads_for
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -60,6 +62,11 @@ class Problem:
     def pass_work(self) -> float:
         """A compiled visit to every row, in numbers read; each has a fixed cost too."""
         return self.rows.cells + 24.0 * self.n
+
+    def threads(self) -> AbstractContextManager[None]:
+        """The BLAS threads that pay on this problem, for a `with` block."""
+        rows = self.rows
+        return threads_for(min(rows.cells, 1e6) if rows.sparse else rows.cells)
 
     def margins(self, theta: Array, theta0: float) -> Array:
         margins = self.rows.scores(theta)

@@ -19,6 +19,7 @@ from qpsvm.runner import solve
 from qpsvm.solution import Solution
 from qpsvm.solvers.outcome import DEFAULT_TOL, Goal
 from qpsvm.studies.shared_bands import shares_bands, solutions_between
+from qpsvm.threads import threads_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -124,7 +125,8 @@ def path(
         low = solved[soft[0]] = solve_at(soft[0], None)
         high = solved[soft[-1]] = solve_at(soft[-1], None)
         goal = Goal.starting_now(tol, time_limit and time_limit * len(soft))
-        solved |= solutions_between({C: formulations[C] for C in soft}, low, high, goal)
+        with threads_for(data.X.size):
+            solved |= solutions_between({C: formulations[C] for C in soft}, low, high, goal)
     last = None
     for C in ascending:
         solved[C] = last = solve_at(C, last)

@@ -87,7 +87,8 @@ def _solve(unit: Problem, low: Stop, high: Stop, C: float, goal: Goal) -> Stop:
     crossing = np.count_nonzero((low.margins < 1) != (high.margins < 1))
     if crossing > _FEW_CROSSING + 2 * unit.d:  # too many for pivots to move one by one
         width = min(1.0, _typical_move(low.margins, high.margins))
-        found = narrow_in(problem, goal, start, width).best
+        with problem.threads():
+            found = narrow_in(problem, goal, start, width).best
     else:
         found = solve_natively(problem, goal, start).best
     if found is None:

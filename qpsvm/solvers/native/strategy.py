@@ -28,10 +28,11 @@ _SAMPLED_ROWS = 100_000  # past this, a sample spares smoothing more than descen
 def solve_natively(problem: Problem, goal: Goal, start: Answer | None = None) -> Outcome:
     """Solve a problem whose costs are all positive, from a feasible guess if one is given."""
     best = Outcome(None)
-    for outcome in _attempts(problem, goal, start):
-        best = best.or_better(outcome)
-        if best.settled or (goal.expired and best.best is not None):
-            break
+    with problem.threads():
+        for outcome in _attempts(problem, goal, start):
+            best = best.or_better(outcome)
+            if best.settled or (goal.expired and best.best is not None):
+                break
     return best
 
 

@@ -73,7 +73,8 @@ def solve_on_band(
             band[np.where(problem.y == label, np.abs(margins - 1), np.inf).argmin()] = True
     while True:
         reduction = Reduction(problem, band, inside)
-        outcome = solve(reduction.problem, goal, reduction.restrict(start))
+        with reduction.problem.threads():
+            outcome = solve(reduction.problem, goal, reduction.restrict(start))
         witness = outcome.witness
         if witness is not None:
             witness = replace(witness, weights=reduction.expand(witness.weights))
