@@ -117,8 +117,8 @@ def start_up() -> str:
     reading, _ = timed(partial(pd.read_csv, f"{NATIVE_ROWS[-1]}.csv"))
     ratio = (run(large)[0] - run(small)[0]) / reading
     return (
-        f"`qpsvm --help` takes {duration(run('--help')[0])}, and the first small `qpsvm solve`, with "
-        f"nothing compiled, {duration(first)}. On the largest file `pandas.read_csv` takes "
+        f"`qpsvm --help` takes {duration(run('--help')[0])}, and the first small `qpsvm solve`, "
+        f"with nothing compiled, {duration(first)}. On the largest file `pandas.read_csv` takes "
         f"{duration(reading)}, and `qpsvm solve`, start-up aside, {ratio:.2f} times that."
     )
 

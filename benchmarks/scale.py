@@ -8,6 +8,7 @@ import tracemalloc
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
+from typing import Any
 
 import numpy as np
 from races import data_sets
@@ -33,7 +34,7 @@ def size_line(n: int, d: int) -> list[str]:
     X, y = qpsvm.generate("overlapping", n, d)
     product, _ = timed(partial(np.matmul, X, np.ones(d)), runs=9)
     seconds, found = timed(partial(verified, SOFT, X, y))
-    answer = {"theta": found.theta, "theta0": found.theta0, "alpha": found.alpha}
+    answer: dict[str, Any] = {"theta": found.theta, "theta0": found.theta0, "alpha": found.alpha}
     checking, _ = timed(lambda: qpsvm.check(SOFT, X, y, **answer).ok)
     tracemalloc.start()
     verified(SOFT, X, y)

@@ -5,6 +5,7 @@ ever, several seconds. So they load only when the time they would have saved thi
 that, and small problems never count toward a compile. Until then NumPy does the work.
 """
 
+import math
 import os
 import sys
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from zlib import crc32
 
 _WORTH_LOADING = 0.2  # seconds
 _WORTH_COMPILING = 2.0
+_LOADING, _COMPILING = 3.0, 60.0  # time limits that leave room for each
 _SMALL = 0.01
 _PACKAGE = Path(__file__).parent
 
@@ -25,24 +27,30 @@ class Loops:
     """A set of compiled loops, which `exercise` loads by running them on a trivial problem."""
 
     def __init__(self, name: str, exercise: Callable[[], None]) -> None:
-        self._name, self._exercise = name, exercise
+        self.name, self._exercise = name, exercise
         self._forgone = self._forgone_on_large = 0.0
 
-    def ready(self, saving: float) -> bool:
-        """Whether to use the loops on work where they would save about `saving` seconds."""
-        if self._name not in loaded:
+    def ready(self, saving: float, seconds_left: float = math.inf) -> bool:
+        """Whether to use the loops on work where they would save about `saving` seconds.
+
+        Under a time limit they load only if there is time for it, or no hope without them.
+        """
+        if self.name not in loaded:
             self._forgone += saving
             self._forgone_on_large += saving if saving > _SMALL else 0.0
             cached = self._forgone > _WORTH_LOADING and self._stamp.exists()
-            if cached or self._forgone_on_large > _WORTH_COMPILING:
+            affordable = seconds_left > (_LOADING if cached else _COMPILING) or saving > max(
+                seconds_left, _COMPILING / 10
+            )
+            if affordable and (cached or self._forgone_on_large > _WORTH_COMPILING):
                 self.load()
-        return self._name in loaded
+        return self.name in loaded
 
     def load(self) -> None:
-        if self._name in loaded:
+        if self.name in loaded:
             return
         self._exercise()
-        loaded.add(self._name)
+        loaded.add(self.name)
         with suppress(OSError):  # in a read-only install, small work simply stays in NumPy
             self._stamp.parent.mkdir(parents=True, exist_ok=True)
             self._stamp.touch()
@@ -55,4 +63,4 @@ class Loops:
         newest = max(path.stat().st_mtime_ns for path in _PACKAGE.rglob("*.py"))
         build = crc32(f"{sys.version} {version('numba')} {_PACKAGE} {newest}".encode())
         folder = Path(os.environ.get("NUMBA_CACHE_DIR") or _PACKAGE / "__pycache__")
-        return folder / f"qpsvm-{self._name}-{build:08x}.compiled"
+        return folder / f"qpsvm-{self.name}-{build:08x}.compiled"

@@ -59,3 +59,14 @@ def test_says_when_alpha_may_not_be_unique():
         solution = qpsvm.solve(qpsvm.HardMargin(), *case_data(name))
         assert solution.alpha_unique is False
         assert "may not be unique" in str(solution)
+
+
+@pytest.mark.usefixtures("either_loops")
+@pytest.mark.parametrize("solver", ["native", "clarabel"])
+def test_a_price_that_dwarfs_alpha_does_not_charge_for_rounding(solver):
+    X, y = case_data("huge_scale_hard")
+    solution = qpsvm.solve(qpsvm.SoftMargin(1e3), X, y, solver=solver)
+    assert (y * solution.decision_function(X)).min() >= 1
+    assert solution.objective == pytest.approx(
+        CASES["huge_scale_hard"]["objective"], rel=1e-9, abs=0
+    )

@@ -21,3 +21,9 @@ def test_large_work_compiles_and_small_work_then_loads_from_disk():
     readiness = [later.ready(0.003) for _ in range(100)]
     assert not readiness[0]
     assert readiness[-1]
+
+
+def test_a_time_limit_is_not_spent_compiling_unless_that_is_the_only_hope():
+    loops = jit.Loops("trial", lambda: None)
+    assert not loops.ready(3.0, seconds_left=10.0)
+    assert loops.ready(300.0, seconds_left=10.0)

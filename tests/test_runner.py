@@ -42,8 +42,7 @@ def test_the_polish_gives_exact_zeros_and_keeps_the_raw_check():
 @pytest.mark.parametrize("solver", ["osqp", "clarabel", "scs"])
 def test_tol_reaches_the_solver(solver):
     loose, tight = (
-        qpsvm.solve(SOFT, *blobs(100), solver=solver, tol=tol, polish=False)
-        for tol in (1e-1, 1e-8)
+        qpsvm.solve(SOFT, *blobs(100), solver=solver, tol=tol, polish=False) for tol in (1e-1, 1e-8)
     )
     assert tight.raw_kkt.gap < 1e-7 < loose.raw_kkt.gap
 

@@ -22,8 +22,6 @@ _LARGEST_SIZE = 5e8
 class KernelRows(Rows):
     """The rows φ(xₜ), as far as the check needs them. θ = Σuₜφ(xₜ) is held as its u."""
 
-    excusable_gap = 1e-5  # a Gram matrix squares the conditioning, so its rounding can be large
-
     def __init__(self, data: Examples, kernel: Kernel) -> None:
         self.n = self.d = data.n
         self.examples, self.kernel = data, kernel.fitted(data)

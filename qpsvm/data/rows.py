@@ -25,8 +25,6 @@ _THIN = 0.25  # past this share of stored cells, BLAS on dense blocks beats a lo
 class Rows:
     """The rows xₜ − shift, as float64."""
 
-    excusable_gap = np.inf  # the largest relative gap that rounding may explain
-
     def __init__(self, X: Matrix, shift: Array | None = None) -> None:
         self.n, self.d = X.shape
         self.sparse = not isinstance(X, np.ndarray)
@@ -187,7 +185,7 @@ def far_centre(X: Matrix) -> Array | None:
     With an offset any shift gives the same problem, so a sample's midrange will do.
     """
     n, d = X.shape
-    step = max(1, n // _SAMPLE_ROWS)
+    step = max(1, n // (_SAMPLE_ROWS if d < 200 else _SAMPLE_ROWS // 6))
     if not is_sparse(X):
         columns, sample = np.arange(d), X[::step].astype(float, copy=False)
     else:

@@ -23,6 +23,7 @@ from qpsvm.kkt.report import Condition, Report, worst_rows
 ROUNDING = 8 * EPSILON  # of a sum, relative to the sum of its terms' sizes
 # The exact rounding allowance costs a pass; it is skipped when this many estimates fall short.
 _ESTIMATE_SLACK = 1e3
+_EXCUSABLE_GAP = 1e-5  # where rounding is larger than this, float64 cannot tell what is optimal
 
 
 @dataclass(frozen=True)
@@ -151,9 +152,7 @@ def check_answer(
     norm = math.sqrt(problem.rows.square(theta))
     objective = problem.objective(theta, margins)
     report = KKTReport(tol, objective, norm, found, found, margins, answer.alpha, problem.costs)
-    if report.ok or (answer.theta0 and not problem.offset):
-        return report
-    if report.gap > problem.rows.excusable_gap:
+    if report.ok or report.gap > _EXCUSABLE_GAP or (answer.theta0 and not problem.offset):
         return report
 
     row_size = math.sqrt(problem.rows.typical_square)

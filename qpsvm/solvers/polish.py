@@ -167,4 +167,13 @@ def check_exact(
         zero = Answer(np.zeros(problem.d), theta0, answer.alpha)
         if (report := check_answer(problem, zero, goal.tol, theta0 * problem.y)).ok:
             return Checked(zero, report)
-    return Checked(answer, check_answer(problem, answer, goal.tol, margins))
+    checked = Checked(answer, report := check_answer(problem, answer, goal.tol, margins))
+    if report.residuals.bound_slackness <= goal.tol / 100 * report.objective:
+        return checked
+    # Where c dwarfs α, a margin short by its last digit is costly, and one that long is not.
+    short = float((1 - report.margins).max(where=answer.alpha < problem.costs / 2, initial=0.0))
+    if not 0 < short < 1e-6:
+        return checked
+    lift = 1 + 2 * short + margin_noise(report.margins, answer.theta0) / 8
+    lifted = Answer(lift * answer.theta, lift * answer.theta0, answer.alpha)
+    return checked.or_better(Checked.of(problem, lifted, goal))

@@ -110,7 +110,7 @@ def _truth(labels: NDArray[Any], classes: Classes) -> tuple[Array, list[str]]:
             strangers.append(label)
         else:
             truth[labels == label] = 1.0 if named == classes.positive else -1.0
-    notes = []
+    notes: list[str] = []
     if not truth.all():
         notes.append(
             f"{np.count_nonzero(truth == 0):,} rows are predicted but not scored: they are "

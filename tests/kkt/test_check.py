@@ -149,3 +149,9 @@ def test_weights_that_nearly_meet_only_bound_the_margin():
 def test_a_large_column_does_not_hide_a_small_one_that_separates():
     X, y = np.array([[1e9, 1e-9], [-1e9, 1e-9], [0, -1e-9]]), np.array([1.0, 1.0, -1.0])
     assert not check_witness(posed(qpsvm.HardMargin(), X, y), np.array([0.5, 0.5, 1.0])).proves
+
+
+def test_rounding_excuses_no_large_gap():
+    short = replace(BEST, theta=np.array([1 - 2e-16]))
+    assert check_answer(posed(qpsvm.SoftMargin(1e9), *LINE), short, TOL).by_rounding
+    assert not check_answer(posed(qpsvm.SoftMargin(1e15), *LINE), short, TOL).ok

@@ -15,17 +15,17 @@ from qpsvm.solvers.outcome import Goal
 _WORK_A_SECOND = 1.5e9  # numbers read
 
 
-def compiled_loops_ready(problem: Problem) -> bool:
+def compiled_loops_ready(problem: Problem, goal: Goal) -> bool:
     rows = problem.rows
     if rows.sparse or rows.n <= 4 * rows.d:
         saving = interior_point_work(problem, compiled=False) / _WORK_A_SECOND
     else:  # tall dense data is mostly BLAS's work either way
         saving = min(0.05, 2e-3 + 3e-8 * rows.cells)
-    return _LOOPS[rows.sparse].ready(saving)
+    return _LOOPS[rows.sparse].ready(saving, goal.seconds_left)
 
 
 def compiled_loops_loaded(problem: Problem) -> bool:
-    return _LOOPS[problem.rows.sparse].ready(0.0)
+    return _LOOPS[problem.rows.sparse].name in jit.loaded
 
 
 def load_compiled_loops() -> None:

@@ -43,7 +43,7 @@ def warm_up() -> None:
 
 
 def _attempts(problem: Problem, goal: Goal, start: Answer | None) -> Iterator[Outcome]:
-    compiled = compiled_loops_ready(problem)
+    compiled = compiled_loops_ready(problem, goal)
     if compiled and min(problem.n, problem.d) > LARGEST_BASIS:
         yield from _large_both_ways(problem, goal, start)
     elif problem.n > few_rows(problem):

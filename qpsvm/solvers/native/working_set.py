@@ -29,15 +29,17 @@ class Reduction:
     def __init__(self, whole: Problem, band: Mask, inside: Mask) -> None:
         self._whole, self.index = whole, np.flatnonzero(band)
         self._merged_costs = np.zeros(whole.n) if whole.hard else whole.costs * (inside & ~band)
-        positives = self._merged_costs * (whole.y > 0)
-        classes = {1.0: positives, -1.0: self._merged_costs - positives}
-        totals = {label: total for label, costs in classes.items() if (total := costs.sum())}
-        means = [whole.rows.combine(classes[label]) / total for label, total in totals.items()]
+        by_class = np.empty((2, whole.n))
+        np.multiply(self._merged_costs, whole.y > 0, out=by_class[1])
+        np.subtract(self._merged_costs, by_class[1], out=by_class[0])
+        totals = by_class.sum(axis=1)
+        present = totals > 0
+        sums = whole.rows.combine(by_class.T).T if present.any() else np.zeros((2, whole.d))
         self.problem = replace(
             whole,
-            rows=whole.rows.joined(self.index, np.reshape(means, (len(means), whole.d))),
-            y=np.concatenate([whole.y[self.index], list(totals)]),
-            costs=np.concatenate([whole.costs[self.index], list(totals.values())]),
+            rows=whole.rows.joined(self.index, sums[present] / totals[present, None]),
+            y=np.concatenate([whole.y[self.index], np.array([-1.0, 1.0])[present]]),
+            costs=np.concatenate([whole.costs[self.index], totals[present]]),
         )
 
     def restrict(self, answer: Answer) -> Answer:
