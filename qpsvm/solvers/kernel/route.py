@@ -66,7 +66,7 @@ def _natively(problem: Problem, rows: KernelRows, goal: Goal, start: Array | Non
     if _few_features(rows) is not None:
         return _through_factor(problem, rows, goal, natively)
     compiled = KERNEL_LOOPS.ready(_SECONDS_SAVED * rows.n**2, goal.seconds_left)
-    can_factor = rows.n <= _MOST_FACTORED and fits_in_memory(64 * rows.n**2, goal.seconds_left)
+    can_factor = rows.n <= _MOST_FACTORED and fits_in_memory(64 * rows.n**2)
     alpha = np.zeros(rows.n) if start is None else _rescaled(problem, start)
     outcome = decompose(problem, rows.matrix, goal, alpha, compiled, 300 if can_factor else 3000)
     if outcome.settled or goal.expired or outcome.best is None:
