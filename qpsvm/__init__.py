@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from qpsvm.data.dataset import as_dataset as as_dataset
     from qpsvm.estimator import SVMClassifier as SVMClassifier
     from qpsvm.export import quadratic_program as quadratic_program
+    from qpsvm.files.options import ReadOptions as ReadOptions
+    from qpsvm.files.read import read_dataset as read_dataset
     from qpsvm.kkt.general import check_problem as check_problem
     from qpsvm.runner import declare as declare
     from qpsvm.runner import solve as solve
@@ -73,6 +75,8 @@ _EXPORTS = {
     "qpsvm.bench.result": ["Benchmark"],
     "qpsvm.bench.run": ["benchmark"],
     "qpsvm.data.dataset": ["Dataset", "as_dataset"],
+    "qpsvm.files.options": ["ReadOptions"],
+    "qpsvm.files.read": ["read_dataset"],
     "qpsvm.kkt.general": ["check_problem"],
     "qpsvm.export": ["quadratic_program"],
     "qpsvm.estimator": ["SVMClassifier"],

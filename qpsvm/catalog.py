@@ -1,6 +1,7 @@
 """Formulations by the names that the command uses, and objects from a user's own file."""
 
 import hashlib
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -33,6 +34,7 @@ _SHIPPED: tuple[type[Formulation], ...] = (
 )
 BY_NAME = {kind.name: kind for kind in _SHIPPED}
 USER_MODULE_PREFIX = "qpsvm_file_"
+_OPTIONS = {"C": "-C", "lam": "--lam", "half": "--no-half", "offset": "--no-offset"}
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,13 @@ def formulations_named(
     known = sorted({name for each in found for name in _parameter_names(each)})
     if unknown := [name for name in others if name not in known]:
         raise InputError(f"--set {unknown[0]}: no such parameter; there are {', '.join(known)}")
+    if taken := [name for name in others if name in _OPTIONS]:
+        raise InputError(f"--set {taken[0]}: it has an option of its own, {_OPTIONS[taken[0]]}")
     given = {"C": parameters.C, "lam": parameters.lam, "kernel": parameters.kernel}
     given |= {switch: False for switch in ("offset", "half") if not getattr(parameters, switch)}
-    given = {name: value for name, value in given.items() if value is not None} | others
+    given = {name: value for name, value in given.items() if value is not None}
+    _require_use(given, names, found)
+    given |= others
     return [
         _build(each, _matched(each, given, total_weight) if name.lower() in BY_NAME else given)
         for name, each in zip(names, found, strict=True)
@@ -110,7 +116,7 @@ def _look_up(name: str) -> type[Formulation] | Formulation:
         choices = f"{', '.join(BY_NAME)}, or FILE.py:Name for your own"
         raise InputError(f"unknown formulation {name!r}; choose from {choices}")
     found = load_object(name)
-    kind = found if isinstance(found, type) else type(found)
+    kind = _kind(found)
     if not issubclass(kind, Formulation) or isabstract(kind):
         raise InputError(f"{name} is no formulation: subclass qpsvm.Custom and write `build`")
     return found
@@ -140,13 +146,35 @@ def _parameter_names(found: type[Formulation] | Formulation) -> list[str]:
     return [each.name for each in fields(found) if each.init]
 
 
+def _require_use(given: Mapping[str, Any], names: Sequence[str], found: Sequence[Any]) -> None:
+    """Refuse a setting that none of the formulations would heed."""
+    heeded = {name for each in found for name in _parameter_names(each)}
+    prices = given.keys() & {"C", "lam"}
+    for name, each in zip(names, found, strict=True):
+        own = {"C", "lam"} & set(_parameter_names(each))
+        if name.lower() in BY_NAME and own and not own & prices:
+            heeded |= {"C", "lam", "half"}  # its price is matched to the other one
+    if given.get("C") == math.inf and {HardMargin, HardMarginDual} & set(map(_kind, found)):
+        heeded.add("C")
+    for name, option in _OPTIONS.items():
+        if name in given and name not in heeded:
+            if name in prices and prices & heeded:
+                raise InputError("give -C or --lam, not both: λ is 1/(nC)")
+            raise InputError(
+                f"{option} has no effect on {' or '.join(names)}: leave it out, or see -f"
+            )
+
+
+def _kind(found: Any) -> Any:
+    return found if isinstance(found, type) else type(found)
+
+
 def _matched(found: Any, given: Mapping[str, Any], total_weight: float) -> dict[str, Any]:
     C, lam, half = given.get("C"), given.get("lam"), given.get("half", True)
     if not half and not issubclass(found, StandardFormulation):
         raise InputError(f"{found.name} has only one convention: leave out --no-half")
     if C is None:
         C = 1.0 if lam is None else C_from_lam(lam, total_weight, half=half)
-    SoftMargin(C)  # a bad C is refused even where it goes unused
     if lam is None and "lam" in _parameter_names(found):
         lam = lam_from_C(C, total_weight, half=half)
     return {**given, "C": C, "lam": lam}

@@ -1,6 +1,9 @@
 """Plain-text tables, and users' text made safe to print."""
 
-from collections.abc import Iterable, Sequence
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from html import escape
 from typing import Any
 
@@ -39,12 +42,48 @@ def vector(values: Any, most: int = 6, digits: int = 6) -> str:
     return f"[{shown}{', …' if len(values) > most else ''}]"
 
 
-def table(rows: Iterable[Sequence[Any]]) -> str:
-    """Left-aligned columns. A header is simply the first row."""
-    cells = [[cell(value) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-    return "\n".join(lines)
+def screen_width() -> int:
+    """The terminal's columns. Output that goes elsewhere has no limit."""
+    on_screen = sys.stdout is not None and sys.stdout.isatty()
+    return shutil.get_terminal_size().columns if on_screen else sys.maxsize
+
+
+def table(rows: Iterable[Sequence[Any]], keys: int = 0) -> str:
+    """Left-aligned columns. A header is simply the first row.
+
+    With `keys`, a table too wide for the terminal goes on below, repeating its first columns.
+    """
+    columns = [[*map(cell, column)] for column in zip(*rows, strict=True)]
+    if not keys:
+        return _side_by_side(columns)
+    blocks, room = [columns[: keys + 1]], screen_width()
+    for column in columns[keys + 1 :]:
+        if sum(_width(each) + 2 for each in blocks[-1]) + _width(column) > room:
+            blocks.append(columns[:keys])
+        blocks[-1].append(column)
+    return "\n\n".join(map(_side_by_side, blocks))
+
+
+def long_table(arrays: Mapping[str, Any]) -> str:
+    """What `table` would make of these columns, quick enough for millions of rows."""
+    return _side_by_side([[name, *_cells(values)] for name, values in arrays.items()])
+
+
+def _cells(values: Any) -> Iterable[str]:
+    if values.dtype.kind in "iu":
+        return map(str, values.tolist())
+    if values.dtype.kind == "f" and (values == values).all():
+        return map("{:.6g}".format, (values + 0.0).tolist())
+    return map(cache(cell), values.tolist())
+
+
+def _width(column: list[str]) -> int:
+    return max(map(len, column))
+
+
+def _side_by_side(columns: list[list[str]]) -> str:
+    line = "  ".join(f"%-{_width(column)}s" for column in columns)
+    return "\n".join((line % row).rstrip() for row in zip(*columns, strict=True))
 
 
 class Printed:

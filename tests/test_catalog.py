@@ -68,9 +68,23 @@ def test_a_setting_goes_to_the_formulations_that_have_it():
         ("-f nu --set nu", "NAME=VALUE"),
         ("-f nu --set nu=many", "positive number"),
         ("-f l1 --no-half", "one convention"),
+        ("-f hard -C 5", "-C has no effect on hard"),
+        ("-f nu --lam 5", "--lam has no effect on nu"),
+        ("-f mine.py:Elastic --set mix=1 --lam 5", "--lam has no effect"),
+        ("-C 5 --lam 5", "not both"),
+        ("-f hinge -C 5 --lam 5", "not both"),
+        ("-f hinge --lam 5 --no-half", "--no-half has no effect"),
+        ("--set offset=no", "an option of its own, --no-offset"),
     ],
 )
 def test_bad_names_and_settings(options, cause):
     result = run("solve", DATA, *options.split())
     assert result.exit_code == 2
     assert cause in result.stderr
+
+
+def test_C_and_lam_together_go_each_to_its_own_formulation():
+    options = "-f hard -f soft -f hinge -C 2 --lam 3 --solver native --json"
+    table = json.loads(run("compare", DATA, *options.split()).stdout)["table"]
+    built = [row["formulation"] for row in table]
+    assert built == ["HardMargin()", "SoftMargin(C=2.0)", "RegularizedHinge(lam=3.0)"]

@@ -56,7 +56,10 @@ class ThroughCvxpy(Entrant):
     ) -> Reply:
         import cvxpy as cp
 
-        require_declarable(data)
+        try:
+            require_declarable(data)
+        except InputError as error:
+            raise CannotPose(str(error)) from None
         options = solver_options(self.solver, tolerance)
         if (iterations := quirks_of(self.solver).iterations) in options:
             options[iterations] = ENDLESS

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 from formulations.errors import InputError
 from qpsvm.bench.worker import Parcel, Worker, WorkerSetup
+from qpsvm.extras import missing_extra
 
 Result_co = TypeVar("Result_co", covariant=True)
 Result = TypeVar("Result")
@@ -91,9 +92,7 @@ class DaskPool(Pool):
         try:
             from distributed import Client
         except ImportError:
-            raise InputError(
-                "a scheduler needs Dask: run pip install '.[dask]' in qpsvm's folder"
-            ) from None
+            raise missing_extra("Dask, which a scheduler needs,", "dask") from None
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:

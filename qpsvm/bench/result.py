@@ -106,9 +106,9 @@ class Benchmark(text.Printed):
     def __str__(self) -> str:
         parts = []
         if len(self.rows) <= _MOST_ROWS_PRINTED:
-            parts.append(text.table(cell_lines(self.rows)))
-        parts.append(f"{SUMMARY_CAPTION}\n{text.table(frame_lines(self.summary))}")
-        parts.append(f"{HONESTY_CAPTION}\n{text.table(frame_lines(self.honesty))}")
+            parts.append(text.table(cell_lines(self.rows), keys=4))
+        parts.append(f"{SUMMARY_CAPTION}\n{text.table(frame_lines(self.summary), keys=2)}")
+        parts.append(f"{HONESTY_CAPTION}\n{text.table(frame_lines(self.honesty), keys=2)}")
         if notes := self._notes():
             parts.append("\n".join(notes))
         return "\n\n".join(parts)

@@ -10,6 +10,7 @@ from qpsvm.bench.entrant import Entrant
 from qpsvm.bench.functions import Function
 from qpsvm.bench.peers import Liblinear, Libsvm, Rehline
 from qpsvm.catalog import load_object
+from qpsvm.extras import missing_extra
 from qpsvm.solvers.quirks import solver_name
 
 Solver: TypeAlias = str | Callable[..., Any]
@@ -66,7 +67,7 @@ def _entrant(name: str, solver: Solver) -> Entrant:
     if ":" in solver:
         return Function.of(name, load_object(solver))
     if solver == "rehline" and find_spec("rehline") is None:
-        raise InputError("ReHLine is not installed: run pip install '.[peers]' in qpsvm's folder")
+        raise missing_extra("ReHLine", "peers")
     if solver in _PEERS:
         return _PEERS[solver](name)
     try:

@@ -56,7 +56,7 @@ def _reporting_bad_input(command: Callable[..., None]) -> Callable[..., None]:
     def guarded(**values: Any) -> None:
         try:
             command(**values)
-        except InputError as error:
+        except (InputError, OSError) as error:
             note(f"Error: {error}")
             raise typer.Exit(BAD_INPUT) from None
         except MemoryError as error:

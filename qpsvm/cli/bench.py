@@ -5,14 +5,15 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from formulations.errors import InputError
-from qpsvm.cli.options import NAMES, Json, ProblemOptions
+from qpsvm.cli.destinations import require_destinations, write
+from qpsvm.cli.options import NAMES, Json, ProblemOptions, options_in
 from qpsvm.cli.output import INTERRUPTED, finish, note
 from qpsvm.cli.reading import DataOptions
 from qpsvm.text import printable
@@ -26,12 +27,11 @@ if TYPE_CHECKING:
 _GENERATED = re.compile(r"(?P<kind>[a-z_-]+):(?P<n>\d+(,\d+)*)x(?P<d>\d+)(:(?P<seed>\d+))?")
 
 
-def _option(words: str, *names: str, panel: str = "Timing") -> Any:
-    return typer.Option(*names, help=words, rich_help_panel=panel)
+_option, _grid_option, _output = map(options_in, ("Timing", "The grid", "Output"))
 
 
 def _each(words: str, *names: str) -> Any:
-    return _option(f"{words}; repeatable.", *names, panel="The grid")
+    return _grid_option(f"{words}; repeatable.", *names)
 
 
 @dataclass(frozen=True)
@@ -80,14 +80,10 @@ def bench(
     accuracy: Annotated[
         list[str] | None, _each("A true error to reach, such as 1e-6, or 'defaults'")
     ] = None,
-    store: Annotated[
-        Path | None, _option("Keep the rows here, and reuse those it has.", panel="Output")
-    ] = None,
-    redo: Annotated[
-        list[str] | None, _option("Measure this solver's stored rows again.", panel="Output")
-    ] = None,
-    csv: Annotated[Path | None, _option("Write the rows as CSV.", panel="Output")] = None,
-    html: Annotated[Path | None, _option("Write a report with plots.", panel="Output")] = None,
+    store: Annotated[Path | None, _output("Keep the rows here, and reuse those it has.")] = None,
+    redo: Annotated[list[str] | None, _output("Measure this solver's stored rows again.")] = None,
+    csv: Annotated[Path | None, _output("Write the rows as CSV.")] = None,
+    html: Annotated[Path | None, _output("Write a report with plots.")] = None,
     as_json: Json = False,
     problem: GridOptions,
     timing: TimingOptions,
@@ -97,9 +93,11 @@ def bench(
     from qpsvm.bench.run import DEFAULT_SOLVERS, benchmark
     from qpsvm.bench.store import Store
 
-    for report in (csv, html):
-        if report is not None and (report.is_dir() or not os.access(report.parent, os.W_OK)):
-            raise InputError(f"cannot write {report}: it must be a file in a writable folder")
+    require_destinations(store, csv, html, inputs=files)
+    if all(map(_generated, files)) and replace(reading, standardize=False) != DataOptions():
+        raise InputError(
+            "of the options for reading and classes, generated data takes only --standardize"
+        )
     data = {name: found for file in files for name, found in _data_sets(file, reading)}
     kept_in = store or _store_of_unfinished_runs()
     try:
@@ -117,10 +115,8 @@ def bench(
     except KeyboardInterrupt:
         note("Stopped. The finished rows are saved: the same command resumes.")
         raise typer.Exit(INTERRUPTED) from None
-    if csv is not None:
-        result.to_csv(csv)
-    if html is not None:
-        result.to_html(html)
+    write("the rows", csv, result.to_csv)
+    write("the report", html, result.to_html)
     if store is None:
         with closing(Store(kept_in)) as unfinished:
             unfinished.forget(row.cell for row in result.rows)
@@ -164,13 +160,17 @@ def showing_progress(title: str = "Measuring") -> Iterator["Progress"]:
         yield show
 
 
+def _generated(file: str) -> re.Match[str] | None:
+    return None if Path(file).exists() else _GENERATED.fullmatch(file)
+
+
 def _data_sets(file: str, reading: DataOptions) -> Iterator[tuple[str, "Dataset"]]:
     from qpsvm.bench.generators import generate
     from qpsvm.data.dataset import as_dataset
 
-    asked = _GENERATED.fullmatch(file)
-    if asked is None or Path(file).exists():
-        yield file, reading.read(file)
+    asked = _generated(file)
+    if asked is None:
+        yield file, reading.read_with_progress(file)
         return
     kind, d, seed = asked["kind"], int(asked["d"]), int(asked["seed"] or 0)
     for n in map(int, asked["n"].split(",")):

@@ -81,10 +81,16 @@ class _Request:
                 f"{self.answer} is no answer: give the data first, and a vector as .npy"
             )
         if zipfile.is_zipfile(self.answer):
+            self._refuse_free_bias()
             return self._saved_model()
         if self._is_library_model(self.answer):
             return self._library_model()
+        self._refuse_free_bias()
         return self._candidates()
+
+    def _refuse_free_bias(self) -> None:
+        if self.checking.free_bias:
+            raise InputError("--free-bias is for a LIBLINEAR model only")
 
     def _is_library_model(self, path: Path) -> bool:
         from qpsvm.files.model_files import is_model_file
@@ -101,8 +107,10 @@ class _Request:
         from qpsvm.storage.saved import SavedFormulation
         from qpsvm.verify.audit import audit_solution, labelled_as
 
+        if self.checking.decimals is not None:
+            raise InputError("--decimals is for rounded answers, and a saved model is not rounded")
         solution, name = load(self.answer), self.checking.formulation
-        known, options = solution.data, self.reading.read_options()
+        known, options = solution.inputs, self.reading.read_options()
         table = read_for_model(self.file, known.feature_names, known.d, known.label_name, options)
         if table.labels is None:
             raise InputError(f"{self.file}: it has no labels")
@@ -122,12 +130,14 @@ class _Request:
         return replace(found, notes=notes)
 
     def _library_model(self) -> Verdict:
-        from qpsvm.files.model_files import read_model_file
+        from qpsvm.files.model_files import LiblinearModel, read_model_file
         from qpsvm.verify.check import judge_of
         from qpsvm.verify.library_models import model_answer, orientation, own_judge
         from qpsvm.verify.verdict import verdict_on
 
         model, checking = read_model_file(self.answer, self._encoding), self.checking
+        if not isinstance(model, LiblinearModel):
+            self._refuse_free_bias()
         data = self._weighted(self.reading.read(self.file))
         sign = orientation(model, data, chosen=self.reading.positive is not None)
         self._require_own_problem(ProblemOptions(C=self.problem.C))

@@ -44,7 +44,7 @@ def compare(
         note("No file given: using the bundled iris data.")
         if reading.positive is None and reading.classes is None:
             reading = replace(reading, positive="setosa")
-    data = with_progress(f"Reading {file}", lambda _: reading.read(file))
+    data = reading.read_with_progress(file)
     has_lam = not math.isinf(problem.C or 1)
     names = formulations or [kind.name for kind in STANDARD if has_lam or kind.name != "hinge"]
     if not formulations and problem.kernel.lower() != "linear":

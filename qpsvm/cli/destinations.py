@@ -3,21 +3,18 @@
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Annotated
 
 from formulations.errors import InputError
 from qpsvm.atomic import require_writable
+from qpsvm.cli.options import options_in
 from qpsvm.cli.output import note, with_progress
 
 if TYPE_CHECKING:
     from qpsvm.solution import Solution
 
 
-def _file(words: str, *names: str, metavar: str = "FILE") -> Any:
-    return typer.Option(*names, help=words, metavar=metavar, rich_help_panel="Files to write")
-
+_file = options_in("Files to write", metavar="FILE")
 
 Save = Annotated[Path | None, _file("Keep the model, for `qpsvm predict`.")]
 Plot = Annotated[Path | None, _file("Draw a picture: .png, .svg or .pdf.")]

@@ -29,7 +29,7 @@ def export(
     require_destinations(*outputs, inputs=[file])
     for path in outputs:
         require_format(path)
-    data = with_progress(f"Reading {file}", lambda _: reading.read(file))
+    data = reading.read_with_progress(file)
     chosen = problem.formulation(formulation, data)
     program = with_progress("Building the matrices", lambda _: quadratic_program(chosen, data))
     with_progress("Writing", lambda _: [*map(program.save, outputs)])

@@ -1,6 +1,6 @@
 """The options that commands share, other than those for reading (see `reading`)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,22 +19,34 @@ Name = Annotated[str, typer.Option("--formulation", "-f", help=f"{NAMES}.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
 
 
-def _option(*names: str, help: str, panel: str = "The problem") -> Any:
-    return typer.Option(*names, help=help, rich_help_panel=panel)
+def options_in(panel: str, **shared: Any) -> Callable[..., Any]:
+    """A maker of the options that `--help` lists under one heading."""
+
+    def option(words: str, *names: str, **settings: Any) -> Any:
+        return typer.Option(*names, help=words, rich_help_panel=panel, **shared | settings)
+
+    return option
+
+
+problem_option, solving_option = options_in("The problem"), options_in("Solving")
+
+Solver = Annotated[str, solving_option("auto, native, or one of cvxpy's.")]
+Tol = Annotated[float, solving_option("The largest relative gap.")]
+TimeLimit = Annotated[float | None, solving_option("Seconds a solve.")]
 
 
 @dataclass(frozen=True)
 class ProblemOptions:
-    C: Annotated[float | None, _option("-C", help="The price of slack; 1 by default.")] = None
-    lam: Annotated[float | None, _option("--lam", help="λ, which is 1/(nC).")] = None
-    offset: Annotated[bool, _option(help="Fit θ₀, or fix it at 0.")] = True
-    half: Annotated[bool, _option(help="½‖θ‖² + CΣξ, or θ·θ + CΣξ.")] = True
-    kernel: Annotated[str, _option(help="linear, rbf, poly or precomputed.")] = "linear"
-    gamma: Annotated[str | None, _option(help="The kernel's γ, or scale: 1/(d·variance).")] = None
-    degree: Annotated[int | None, _option(help="The degree of poly; 3 by default.")] = None
-    coef0: Annotated[float | None, _option(help="The constant of poly; 1 by default.")] = None
+    C: Annotated[float | None, problem_option("The price of slack; 1 by default.", "-C")] = None
+    lam: Annotated[float | None, problem_option("λ, which is 1/(nC).", "--lam")] = None
+    offset: Annotated[bool, problem_option("Fit θ₀, or fix it at 0.")] = True
+    half: Annotated[bool, problem_option("½‖θ‖² + CΣξ, or θ·θ + CΣξ.")] = True
+    kernel: Annotated[str, problem_option("linear, rbf, poly or precomputed.")] = "linear"
+    gamma: Annotated[str | None, problem_option("The kernel's γ, or scale: 1/(d·variance).")] = None
+    degree: Annotated[int | None, problem_option("The degree of poly; 3 by default.")] = None
+    coef0: Annotated[float | None, problem_option("The constant of poly; 1 by default.")] = None
     others: Annotated[
-        list[str] | None, _option("--set", help="Another parameter, as nu=0.2; repeatable.")
+        list[str] | None, problem_option("Another parameter, as nu=0.2; repeatable.", "--set")
     ] = None
 
     def formulations(self, names: Sequence[str], data: "Dataset") -> list["Formulation"]:
@@ -50,6 +62,6 @@ class ProblemOptions:
 
 @dataclass(frozen=True)
 class SolveOptions:
-    tol: Annotated[float, _option(help="The largest relative gap.", panel="Solving")] = 1e-8
-    time_limit: Annotated[float | None, _option(help="Seconds a solve.", panel="Solving")] = None
-    polish: Annotated[bool, _option(help="Polish a cvxpy solver's answer.", panel="Solving")] = True
+    tol: Tol = 1e-8
+    time_limit: TimeLimit = None
+    polish: Annotated[bool, solving_option("Polish a cvxpy solver's answer.")] = True

@@ -11,35 +11,56 @@ from typing import Any, NoReturn, TypeVar
 
 import typer
 
+from formulations.errors import InputError
+from qpsvm.atomic import discard_unfinished
 from qpsvm.text import printable
 
 Result = TypeVar("Result")
 
 VERIFIED, NOT_VERIFIED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _TICK = 0.25  # seconds between redraws, and before the first
+_COLUMNS = 80  # of a terminal that does not tell
 _LOG_EVERY = 5.0  # seconds between lines when standard error is not a terminal
 
 
 def note(words: str) -> None:
-    print(printable(words), file=sys.stderr, flush=True)
+    print(_erasing() + printable(words), file=sys.stderr, flush=True)
+
+
+def _erasing() -> str:
+    """What clears a line of progress from a terminal."""
+    return "\r\x1b[K" if sys.stderr.isatty() else ""
 
 
 def plain(value: Any) -> Any:
     """`value` in JSON's types. JSON has no NaN or infinity, so those become null."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, str | int):
+        return value
     if hasattr(value, "tolist"):
-        value = value.tolist()
-    elif hasattr(value, "to_dict"):
+        kind = value.dtype.kind
+        if kind in "biuU" or (kind == "f" and (abs(value) < math.inf).all()):
+            return value.tolist()
+        return plain(value.tolist())
+    if hasattr(value, "to_dict"):
         value = value.to_dict()
     if isinstance(value, Mapping):
         return {str(key): plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [plain(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return value
 
 
 def finish(result: Any, as_json: bool, verified: bool = True) -> NoReturn:
     """Print the result, and exit with the code that says whether it was verified."""
-    print(json.dumps(plain(result), default=str) if as_json else result)
+    shown = json.dumps(plain(result), default=str) if as_json else str(result)
+    try:
+        print(shown, flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting tries again
+        if not isinstance(error, BrokenPipeError):  # a reader such as `head` has seen enough
+            raise InputError(f"cannot write the result: {error.strerror}") from None
     raise typer.Exit(VERIFIED if verified else NOT_VERIFIED)
 
 
@@ -48,16 +69,24 @@ def with_progress(doing: str, work: Callable[[Callable[[str], None]], Result]) -
 
     It runs in a thread because compiled solvers do not return to Python to hear a Ctrl-C.
     """
-    said, began, live = [doing], perf_counter(), sys.stderr.isatty()
-    erase = "\r\x1b[K" if live else ""
+    said, began, erase = [doing], perf_counter(), _erasing()
     with ThreadPoolExecutor(1) as pool:
         try:
             future = pool.submit(work, said.append)
-            while wait([future], _TICK if live else _LOG_EVERY).not_done:
-                line = f"{printable(said[-1])} … {perf_counter() - began:.0f} s"
-                print(erase + line, end="" if live else "\n", file=sys.stderr, flush=True)
+            while wait([future], _TICK if erase else _LOG_EVERY).not_done:
+                _show(printable(said[-1]), f" … {perf_counter() - began:.0f} s")
             print(erase, end="", file=sys.stderr, flush=True)
             return future.result()
         except KeyboardInterrupt:
-            print(f"{erase}Stopped.", file=sys.stderr, flush=True)
+            note("Stopped.")
+            discard_unfinished()
             os._exit(INTERRUPTED)  # an ordinary exit would wait for the solver
+
+
+def _show(doing: str, elapsed: str) -> None:
+    if not sys.stderr.isatty():
+        note(doing + elapsed)
+        return
+    # A line that wraps could not be erased.
+    room = (os.get_terminal_size(sys.stderr.fileno()).columns or _COLUMNS) - len(elapsed) - 1
+    print(_erasing() + doing[:room] + elapsed, end="", file=sys.stderr, flush=True)

@@ -23,6 +23,7 @@ def predict(
     from qpsvm.files.read import read_for_model
     from qpsvm.solution import Status
     from qpsvm.storage.model import load
+    from qpsvm.storage.saved import column_means
     from qpsvm.studies.predictions import predict_table
 
     require_destinations(output, inputs=[model, file])
@@ -30,7 +31,9 @@ def predict(
     data, options = solution.inputs, reading.read_options()
     table = with_progress(
         f"Reading {file}",
-        lambda _: read_for_model(file, data.feature_names, data.d, data.label_name, options),
+        lambda _: read_for_model(
+            file, data.feature_names, data.d, data.label_name, options, column_means(data)
+        ),
     )
     predictions = with_progress("Predicting", lambda _: predict_table(solution, table))
     for each in predictions.notes:

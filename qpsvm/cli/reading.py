@@ -1,23 +1,24 @@
 """The options that say how to read a file and which classes to take from it."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qpsvm.cli.output import note
+from qpsvm.cli.options import options_in
+from qpsvm.cli.output import note, with_progress
 
 if TYPE_CHECKING:
     from qpsvm.data.dataset import Dataset
-    from qpsvm.files.read import ReadOptions
+    from qpsvm.files.options import ReadOptions
 
 File = Annotated[
     str, typer.Argument(help="A CSV, LIBSVM or .npz file, or iris, breast_cancer or digits.")
 ]
 
 
-def _option(words: str, panel: str = "Reading the file", **settings: Any) -> Any:
-    return typer.Option(help=words, rich_help_panel=panel, show_default=False, **settings)
+_option = options_in("Reading the file", show_default=False)
+_class_option = options_in("Classes", show_default=False)
 
 
 @dataclass(frozen=True)
@@ -41,29 +42,18 @@ class FileOptions:
     index_base: Annotated[int | None, _option("A LIBSVM file's first index, 0 or 1.")] = None
 
     def read_options(self) -> "ReadOptions":
-        from qpsvm.files.read import ReadOptions
+        from qpsvm.files.options import ReadOptions
 
-        return ReadOptions(
-            label=self.label,
-            drop=tuple(self.drop or ()),
-            keep=tuple(self.keep or ()),
-            one_hot=tuple(self.one_hot or ()),
-            missing=self.missing,
-            delimiter=self.delimiter,
-            decimal=self.decimal,
-            header=self.header,
-            encoding=self.encoding,
-            index_base=self.index_base,
-        )
+        return ReadOptions(**{each.name: getattr(self, each.name) for each in fields(ReadOptions)})
 
 
 @dataclass(frozen=True)
 class DataOptions(FileOptions):
-    positive: Annotated[str | None, _option("This class against the rest.", "Classes")] = None
+    positive: Annotated[str | None, _class_option("This class against the rest.")] = None
     classes: Annotated[
-        tuple[str, str] | None, _option("Only the rows of this pair.", "Classes", metavar="A B")
+        tuple[str, str] | None, _class_option("Only the rows of this pair.", metavar="A B")
     ] = None
-    balanced: Annotated[bool, _option("Weight the two classes equally.", "Classes")] = False
+    balanced: Annotated[bool, _class_option("Weight the two classes equally.")] = False
     standardize: Annotated[bool, _option("Give each column mean 0 and variance 1.")] = False
 
     def read(self, file: str) -> "Dataset":
@@ -80,3 +70,6 @@ class DataOptions(FileOptions):
         for each in data.notes:
             note(each)
         return data
+
+    def read_with_progress(self, file: str) -> "Dataset":
+        return with_progress(f"Reading {file}", lambda _: self.read(file))

@@ -13,7 +13,7 @@ from qpsvm.cli.destinations import (
     save_model,
     write,
 )
-from qpsvm.cli.options import Json, Name, ProblemOptions, SolveOptions
+from qpsvm.cli.options import Json, Name, ProblemOptions, SolveOptions, Solver
 from qpsvm.cli.output import finish, with_progress
 from qpsvm.cli.reading import DataOptions, File
 
@@ -25,7 +25,7 @@ def solve(
     file: File,
     *,
     formulation: Name = "soft",
-    solver: Annotated[str, typer.Option(help="auto, native, or one of cvxpy's.")] = "auto",
+    solver: Solver = "auto",
     points: Annotated[bool, typer.Option("--points", help="Also list every row.")] = False,
     save: Save = None,
     plot: Plot = None,
@@ -41,7 +41,7 @@ def solve(
 
     require_destinations(save, plot, report, inputs=[file])
     require_picture(plot)
-    data = with_progress(f"Reading {file}", lambda _: reading.read(file))
+    data = reading.read_with_progress(file)
     chosen = problem.formulation(formulation, data)
     solution = with_progress(
         f"Solving {chosen!r}", lambda _: runner.solve(chosen, data, solver=solver, **vars(solving))
@@ -67,4 +67,4 @@ def _with_points(solution: "Solution", as_json: bool) -> object:
     frame = solution.points.reset_index()
     if as_json:
         return solution.to_dict() | {"points": frame.to_dict("records")}
-    return f"{solution}\n\n{text.table([list(frame.columns), *frame.itertuples(index=False)])}"
+    return f"{solution}\n\n{text.long_table({name: frame[name].to_numpy() for name in frame})}"

@@ -13,18 +13,25 @@ from qpsvm.cli.destinations import (
     save_model,
     write,
 )
-from qpsvm.cli.options import Json, ProblemOptions
+from qpsvm.cli.options import (
+    Json,
+    ProblemOptions,
+    Solver,
+    TimeLimit,
+    Tol,
+    options_in,
+    problem_option,
+    solving_option,
+)
 from qpsvm.cli.output import finish, with_progress
 from qpsvm.cli.reading import DataOptions, File
 
-
-def _option(words: str, *names: str, panel: str = "The split", **settings: Any) -> Any:
-    return typer.Option(*names, help=words, rich_help_panel=panel, **settings)
+_option = options_in("The split")
 
 
 def _grid_option(name: str, default: str) -> Any:
     words = f"Values to try, with commas or repeated. By default {default}."
-    return _option(words, name, panel="The problem", metavar="VALUES")
+    return problem_option(words, name, metavar="VALUES")
 
 
 @dataclass(frozen=True)
@@ -50,10 +57,10 @@ def tune(
         str | None,
         typer.Option("--formulation", "-f", help="Any with a C or a λ: soft, or with --lam hinge."),
     ] = None,
-    solver: Annotated[str, _option("auto, native, or one of cvxpy's.", panel="Solving")] = "auto",
-    tol: Annotated[float, _option("The largest relative gap.", panel="Solving")] = 1e-8,
-    time_limit: Annotated[float | None, _option("Seconds a solve.", panel="Solving")] = None,
-    jobs: Annotated[int, _option("Workers; -1 for every core.", panel="Solving")] = 1,
+    solver: Solver = "auto",
+    tol: Tol = 1e-8,
+    time_limit: TimeLimit = None,
+    jobs: Annotated[int, solving_option("Workers; -1 for every core.")] = 1,
     save: Save = None,
     plot: Plot = None,
     as_json: Json = False,
@@ -68,7 +75,7 @@ def tune(
     require_picture(plot)
     grid_of_C, grid_of_lam = _numbers("-C", problem.C), _numbers("--lam", problem.lam)
     raw = replace(reading, standardize=False)  # each training part is standardized on its own
-    data = with_progress(f"Reading {file}", lambda _: raw.read(file))
+    data = raw.read_with_progress(file)
     name = formulation or ("hinge" if problem.lam else "soft")
     chosen = replace(problem, C=None, lam=None).formulation(name, data)
     tuning = with_progress(

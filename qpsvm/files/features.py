@@ -40,7 +40,9 @@ def build_table(
     label: int | None,
     missing: Missing | str,
     notes: Sequence[str],
+    means: Array | None = None,
 ) -> Table:
+    """A model gives the `means` of its features, to fill missing cells as they were in training."""
     n = len(sheet.columns[0])
     require_memory(
         9.0 * n * len(features),
@@ -62,14 +64,18 @@ def build_table(
             gaps[label] = unlabelled
     kept = None
     if gaps:
-        _refuse_gaps(sheet, gaps, missing)
+        if means is None:
+            _refuse_empty_columns(sheet, gaps)
+        if missing == Missing.ERROR:
+            raise InputError(_about_gaps(sheet, gaps))
         if missing == Missing.MEAN:
-            values = [
-                _filled(each, gaps.get(feature.column))
-                for each, feature in zip(values, features, strict=True)
-            ]
+            for place, feature in enumerate(features):
+                if (rows := gaps.get(feature.column)) is not None:
+                    mean = values[place][~rows].mean() if means is None else means[place]
+                    values[place] = np.where(rows, mean, values[place])
+            origin = "this file" if means is None else "the training data"
             notes += [
-                f"{sheet.title(column)}: its mean in this file fills {_cells(rows.sum())}"
+                f"{sheet.title(column)}: its mean in {origin} fills {_cells(rows.sum())}"
                 for column, rows in gaps.items()
             ]
         else:
@@ -78,10 +84,9 @@ def build_table(
                 raise InputError("every row has a missing cell: use --missing mean, or --drop")
             kept = np.flatnonzero(~dropped)
             values, labels = [v[kept] for v in values], None if labels is None else labels[kept]
-            rows = listing((np.flatnonzero(dropped) + 1).tolist())
             notes.append(
-                f"{n - len(kept):,} of {n:,} rows left out for missing cells "
-                f"(counted from 1): {rows}"
+                f"{n - len(kept):,} of {n:,} rows left out for missing cells, the first on line "
+                f"{sheet.line_of(int(dropped.argmax()))}"
             )
     names = tuple(feature.name(sheet) for feature in features)
     label_name = None if label is None else sheet.names[label]
@@ -153,28 +158,26 @@ def _about_text(sheet: Sheet, column: int, row: int, count: int) -> str:
     )
 
 
-def _refuse_gaps(sheet: Sheet, gaps: dict[int, NDArray[np.bool_]], missing: Missing | str) -> None:
+def _refuse_empty_columns(sheet: Sheet, gaps: dict[int, NDArray[np.bool_]]) -> None:
     for column, rows in gaps.items():
         if rows.all():
             raise InputError(
                 f"every cell of {sheet.title(column)} is missing: leave it out with "
                 f"--drop {sheet.argument(column)}"
             )
-    if missing == Missing.ERROR:
-        row, column = min((int(rows.argmax()), column) for column, rows in gaps.items())
-        total = sum(int(rows.sum()) for rows in gaps.values())
-        raise InputError(
-            f"a value is missing at {sheet.place(row, column)} ({_cells(total)} in all): leave "
-            "out such rows with --missing drop-rows, or fill the cells with --missing mean"
-        )
+
+
+def _about_gaps(sheet: Sheet, gaps: dict[int, NDArray[np.bool_]]) -> str:
+    row, column = min((int(rows.argmax()), column) for column, rows in gaps.items())
+    total = sum(int(rows.sum()) for rows in gaps.values())
+    return (
+        f"a value is missing at {sheet.place(row, column)} ({_cells(total)} in all): leave "
+        "out such rows with --missing drop-rows, or fill the cells with --missing mean"
+    )
 
 
 def _cells(count: int) -> str:
     return f"{count:,} missing cell{'' if count == 1 else 's'}"
-
-
-def _filled(values: Column, gaps: NDArray[np.bool_] | None) -> Column:
-    return values if gaps is None else np.where(gaps, values[~gaps].mean(), values)
 
 
 def _stack(columns: list[Column]) -> Array:

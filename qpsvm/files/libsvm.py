@@ -11,10 +11,11 @@ from formulations.base import Array, Indices
 from formulations.errors import InputError
 from qpsvm.data.matrix import LARGEST_VALUE
 from qpsvm.files.columns import labels_of
-from qpsvm.files.matrices import apply_options, feature_columns, require_width
+from qpsvm.files.matrices import feature_columns, require_width, without_dropped
 from qpsvm.files.options import ReadOptions
 from qpsvm.files.source import open_text
 from qpsvm.files.table import Table
+from qpsvm.limits import require_memory
 
 _NUMBER = r"[+-]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?+[0-9]++)?+"
 _PAIR = re.compile(rf"[0-9]{{1,30}}+:{_NUMBER}")
@@ -22,6 +23,7 @@ _START = r"\s*+(?:([^\s:]++)(?:\s++|$))?+(?:qid:\S++\s*+)?+"
 _ROW = re.compile(rf"{_START}((?:{_PAIR.pattern}(?:\s++|$))*+)")
 _LIKE_A_ROW = re.compile(rf"{_START}-?\d+:[^\s:,;]*(\s+[^\s:]+:\S*|\s*$)")
 _CHUNK_CHARACTERS = 1 << 22
+_BYTES_PER_VALUE = 40  # an index and a value as floats, in chunks, joined, and as CSR
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ def read_libsvm(path: Path, options: ReadOptions) -> Table:
     table = _as_table(entries, base, _width(entries, base))
     if base == 0:  # the names are how a model remembers where its indices start
         table = replace(table, feature_names=tuple(map(_zero_based, range(table.X.shape[1]))))
-    return apply_options(table, options)
+    return without_dropped(table, options)
 
 
 def read_libsvm_for_model(
@@ -68,7 +70,7 @@ def read_libsvm_for_model(
         notes.append(f"indices above {needed - 1 + base} are new to the model and were left out")
         table = replace(table, X=table.X[:, :needed])
     if not columns:
-        table = apply_options(table, options)
+        table = without_dropped(table, options)
     elif len(columns) < needed:
         table = replace(table, X=table.X[:, columns])
     names = tuple(names) if names else None
@@ -108,6 +110,8 @@ def _parse(path: Path, encoding: str) -> _Entries:
     number = 0
     with open_text(path, encoding) as stream:
         while batch := stream.readlines(_CHUNK_CHARACTERS):
+            if not number:
+                _require_room(path, batch)
             pairs = []
             for line in batch:
                 number += 1
@@ -124,6 +128,13 @@ def _parse(path: Path, encoding: str) -> _Entries:
             chunks.append(np.array(" ".join(pairs).replace(":", " ").split(), dtype=float))
     flat = np.concatenate(chunks)
     return _Entries(labels, lines, np.cumsum(counts), flat[::2], flat[1::2].copy())
+
+
+def _require_room(path: Path, sample: list[str]) -> None:
+    values = path.stat().st_size * sum(line.count(":") for line in sample) / sum(map(len, sample))
+    require_memory(
+        _BYTES_PER_VALUE * values, f"a matrix of about {values:,.0f} values", "use fewer rows"
+    )
 
 
 def _fault(text: str) -> str:

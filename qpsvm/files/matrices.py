@@ -1,4 +1,4 @@
-"""Options and limits for the formats that hold a ready matrix: LIBSVM and .npz."""
+"""Dropped columns and limits for the formats that hold a ready matrix: LIBSVM and .npz."""
 
 import re
 from collections.abc import Sequence
@@ -7,14 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from formulations.errors import InputError
-from qpsvm.files.options import DEFAULTS, ReadOptions
+from qpsvm.files.options import ReadOptions
 from qpsvm.files.sheet import find_columns
 from qpsvm.files.table import Table
 from qpsvm.limits import require_memory
 
 _MOST_FEATURES = 2**31 - 1
 _BYTES_PER_FEATURE = 128  # a solve keeps several dense vectors of this length, and reports one
-_TABLE_ONLY = ("label", "one_hot", "missing")
 
 
 def require_width(width: int, what: str) -> None:
@@ -28,11 +27,7 @@ def require_width(width: int, what: str) -> None:
     require_memory(_BYTES_PER_FEATURE * width, what, instead)
 
 
-def apply_options(table: Table, options: ReadOptions) -> Table:
-    """Leave out the dropped columns, and refuse options that need cells to work on."""
-    for name in _TABLE_ONLY:
-        if getattr(options, name) != getattr(DEFAULTS, name):
-            raise InputError(f"--{name.replace('_', '-')} is for delimited files only")
+def without_dropped(table: Table, options: ReadOptions) -> Table:
     if not options.drop:
         return table
     names = table.feature_names or tuple(f"feature {i + 1}" for i in range(table.X.shape[1]))
@@ -41,7 +36,7 @@ def apply_options(table: Table, options: ReadOptions) -> Table:
 
 
 def feature_columns(names: Sequence[str] | None) -> list[int] | None:
-    """The columns that were kept, if these are the names that `apply_options` gave them."""
+    """The columns that were kept, if these are the names that `without_dropped` gave them."""
     if names and all(re.fullmatch(r"feature [1-9]\d*", name) for name in names):
         return [int(name.split()[1]) - 1 for name in names]
     return None

@@ -15,7 +15,7 @@ from formulations.base import Matrix
 from formulations.errors import InputError
 from qpsvm.data.labels import as_labels, listing
 from qpsvm.data.matrix import as_matrix
-from qpsvm.files.matrices import apply_options, feature_columns, require_width
+from qpsvm.files.matrices import feature_columns, require_width, without_dropped
 from qpsvm.files.options import ReadOptions
 from qpsvm.files.table import Table
 from qpsvm.limits import require_memory
@@ -30,7 +30,7 @@ def read_npz(path: Path, options: ReadOptions) -> Table:
     y = arrays.get("y", arrays.get("Y"))
     if y is not None:
         y = as_labels(np.char.decode(y, "utf-8") if y.dtype.kind == "S" else y, X.shape[0])
-    return apply_options(Table(X, y), options)
+    return without_dropped(Table(X, y), options)
 
 
 def read_npz_for_model(

@@ -1,5 +1,6 @@
 """What a user can say about how a file is read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -25,9 +26,9 @@ class ReadOptions:
     """
 
     label: str | None = None
-    drop: tuple[str, ...] = ()
-    keep: tuple[str, ...] = ()  # features that look like row ids
-    one_hot: tuple[str, ...] = ()  # "all" stands for every text column
+    drop: Sequence[str] = ()
+    keep: Sequence[str] = ()  # features that look like row ids
+    one_hot: Sequence[str] = ()  # "all" stands for every text column
     missing: Missing | str = Missing.ERROR
     delimiter: str | None = None
     decimal: str | None = None
@@ -36,6 +37,10 @@ class ReadOptions:
     index_base: int | None = None  # the index of a LIBSVM file's first feature
 
     def __post_init__(self) -> None:
+        for name in ("drop", "keep", "one_hot"):
+            given = getattr(self, name) or ()
+            listed = [given] if isinstance(given, str | int) else given
+            object.__setattr__(self, name, tuple(map(str, listed)))
         if self.missing not in list(Missing):
             raise InputError(f"--missing is one of {', '.join(Missing)}, not {self.missing!r}")
         if self.decimal not in (None, ".", ","):
@@ -49,6 +54,12 @@ class ReadOptions:
                     f"--delimiter is one ASCII character, 'tab' or 'space', not {delimiter!r}"
                 )
             object.__setattr__(self, "delimiter", delimiter)
+
+    def refuse(self, source: str, *names: str) -> None:
+        """Stop at any of these options that was given: it would have no effect on `source`."""
+        for name in names:
+            if getattr(self, name) != getattr(DEFAULTS, name):
+                raise InputError(f"--{name.replace('_', '-')} does not apply to {source}")
 
 
 DEFAULTS = ReadOptions()

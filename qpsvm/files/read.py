@@ -3,34 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from formulations.base import Array
 from formulations.errors import InputError
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
 from qpsvm.data.labels import distinct
 from qpsvm.files.bundled import BUNDLED, read_bundled
-from qpsvm.files.columns import numbers_of
 from qpsvm.files.delimited import read_delimited
 from qpsvm.files.libsvm import is_libsvm, read_libsvm, read_libsvm_for_model
 from qpsvm.files.npz import read_npz, read_npz_for_model
-from qpsvm.files.options import DEFAULTS, Missing, ReadOptions
+from qpsvm.files.options import DEFAULTS, ReadOptions
 from qpsvm.files.roles import model_table, training_table
 from qpsvm.files.sheet import Sheet
 from qpsvm.files.source import read_head, reading
 from qpsvm.files.table import Table
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-__all__ = [
-    "Missing",
-    "ReadOptions",
-    "Table",
-    "read_cells",
-    "read_dataset",
-    "read_for_model",
-    "read_table",
-]
+_OF_COLUMNS = ("label", "keep", "one_hot", "missing")
+_OF_TEXT = ("delimiter", "decimal", "header")
 
 
 def read_table(source: str | Path, options: ReadOptions = DEFAULTS) -> Table:
@@ -86,45 +76,35 @@ def read_for_model(
     n_features: int,
     label_name: str | None,
     options: ReadOptions = DEFAULTS,
+    means: Array | None = None,
 ) -> Table:
-    """A file as the columns that a model was trained on, in its order. Labels are optional."""
+    """A file as the columns that a model was trained on, in its order. Labels are optional.
+
+    `means` fill missing cells, where the options ask for that, in place of the file's own.
+    """
     with reading(source):
         found = _open(source, options)
         if isinstance(found, Sheet):
-            return model_table(found, feature_names, n_features, label_name, options)
+            return model_table(found, feature_names, n_features, label_name, options, means)
         reader = read_npz_for_model if _is_npz(found) else read_libsvm_for_model
         return reader(found, options, feature_names, n_features)
-
-
-def read_cells(source: str | Path, options: ReadOptions = DEFAULTS) -> "pd.DataFrame":
-    """Every column of a delimited file: numbers where it has no text, NaN where a cell is empty.
-
-    Columns without a heading are called "column 1", "column 2" and so on.
-    """
-    import pandas as pd
-
-    with reading(source):
-        path = _existing(source)
-        sheet = read_delimited(path, read_head(path, options.encoding), options)
-    columns = {}
-    for name, cells in zip(sheet.names, sheet.columns, strict=True):
-        numbers, text_rows = numbers_of(cells, sheet.decimal)
-        stripped = (cell.strip() if isinstance(cell, str) else cell for cell in cells)
-        columns[name] = list(stripped) if len(text_rows) else numbers
-    return pd.DataFrame(columns)
 
 
 def _open(source: str | Path, options: ReadOptions) -> Sheet | Path:
     """The cells of a table, or the path of a file that holds a ready matrix."""
     name = str(source).replace("-", "_")
     if name in BUNDLED and not Path(source).is_file():
+        options.refuse("a bundled data set", *_OF_TEXT, "index_base")
         return read_bundled(name)
     path = _existing(source)
     if _is_npz(path):
+        options.refuse("an .npz file", *_OF_COLUMNS, *_OF_TEXT, "index_base")
         return path
     head = read_head(path, options.encoding)
     if options.delimiter is None and is_libsvm(head):
+        options.refuse("a LIBSVM file", *_OF_COLUMNS, *_OF_TEXT)
         return path
+    options.refuse("a delimited file", "index_base")
     return read_delimited(path, head, options)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from formulations.base import Array
 from formulations.errors import InputError
 from qpsvm.data.labels import listing
 from qpsvm.files.columns import categories_of, labels_of, numbers_of
@@ -46,6 +47,7 @@ def model_table(
     n_features: int,
     label_name: str | None,
     options: ReadOptions,
+    means: Array | None,
 ) -> Table:
     """The model's features, by name where both sides have names and else by position."""
     label = _named_label(sheet, options)
@@ -74,7 +76,7 @@ def model_table(
         if gaps.all() or (gaps.any() and options.missing != Missing.DROP_ROWS):
             notes.append(f"the labels are not used: {sheet.title(label)} has missing cells")
             label = None
-    table = build_table(sheet, features, label, options.missing, notes)
+    table = build_table(sheet, features, label, options.missing, notes, means)
     return replace(table, feature_names=tuple(names) if names else None)
 
 

@@ -22,7 +22,7 @@ class Sheet:
     has_header: bool = True
     decimal: str = "."
     notes: tuple[str, ...] = ()
-    line_of: Callable[[int], int] | None = None
+    line_of: Callable[[int], int] = lambda row: row + 1
 
     def title(self, column: int) -> str:
         name = self.names[column]
@@ -34,9 +34,7 @@ class Sheet:
         return name if re.fullmatch(r"\w[\w.-]*", name) else str(column + 1)
 
     def place(self, row: int, column: int) -> str:
-        line = row + 1 if self.line_of is None else self.line_of(row)
-        aside = "" if line == row + 1 else f" (line {line})"
-        return f"row {row + 1}{aside}, {self.title(column)}"
+        return f"line {self.line_of(row)}, {self.title(column)}"
 
 
 def numbered(column: int) -> str:
@@ -63,7 +61,7 @@ def find_columns(wanted: Sequence[str], names: Sequence[str], option: str) -> se
     if not wanted:
         return set()
     match, found = column_matcher(names), set()
-    for entry in map(str, [wanted] if isinstance(wanted, str) else wanted):
+    for entry in map(str, wanted):
         for part in [entry] if match(entry) is not None else map(str.strip, entry.split(",")):
             column = match(part)
             found.add(_column_numbered(part, names, option) if column is None else column)

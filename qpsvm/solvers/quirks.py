@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from formulations.errors import InputError
+from qpsvm.extras import missing_extra
 
 _FINEST_TOLERANCE = 1e-12
 _SHORTEST_TIME = 1e-3
@@ -104,8 +105,7 @@ def installed_solvers() -> tuple[str, ...]:
 
 def missing_solver(name: str) -> InputError:
     """The error for a solver that one of the extras would install."""
-    command = f"pip install '.[{_EXTRAS[name.upper()]}]'"
-    return InputError(f"the solver {name} is not installed: run {command} in qpsvm's folder")
+    return missing_extra(f"the solver {name}", _EXTRAS[name.upper()])
 
 
 def solver_name(given: object) -> str:

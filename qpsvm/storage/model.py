@@ -18,7 +18,7 @@ from qpsvm.storage.expansions import expansion_from, expansion_parts
 from qpsvm.storage.maps import map_from, map_parts
 from qpsvm.storage.parts import numbers
 from qpsvm.storage.recipes import formulation_from, recipe_of
-from qpsvm.storage.saved import Findings, SavedData, SavedReport, SavedSolution
+from qpsvm.storage.saved import Findings, SavedData, SavedReport, SavedSolution, column_means
 
 _AS_THEY_ARE = ("solver", "message", "seconds", "objective", "margin_bound")
 _NAMED_ARRAYS = ("multipliers", "variables")
@@ -50,6 +50,7 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, Any] = {
         "theta": solution.theta,
         "alpha": solution.alpha,
+        "column_means": column_means(data),
         "mean": standardizer and standardizer.mean,
         "scale": standardizer and standardizer.scale,
         # Steps compress to almost nothing, which the row numbers themselves do not.
@@ -132,6 +133,7 @@ def _data(described: Header, arrays: Arrays) -> Dataset:
         source_rows=source_rows,
         label_name=described["label_name"],
         rows_trained_on=n,
+        means=numbers(arrays, "column_means", d),
     )
 
 

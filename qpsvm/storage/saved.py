@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from formulations.base import Examples, Formulation
+from formulations.base import Array, Examples, Formulation
 from formulations.errors import InputError
 from qpsvm.data.dataset import Dataset
+from qpsvm.data.rows import Rows
 from qpsvm.kkt.report import Condition, Report
 from qpsvm.solution import Solution
 
@@ -15,10 +16,20 @@ class SavedData(Dataset):
     """All that describes the training data. X has its columns and none of its rows."""
 
     rows_trained_on: int
+    means: Array
 
     @property
     def n(self) -> int:
         return self.rows_trained_on
+
+
+def column_means(data: Dataset) -> Array:
+    """Each column's mean over the training rows, before any standardizing."""
+    if isinstance(data, SavedData):
+        return data.means
+    used = data.weights > 0
+    means, standardizer = Rows(data.X).combine(used / used.sum()), data.standardizer
+    return means if standardizer is None else means * standardizer.scale + standardizer.mean
 
 
 @dataclass(frozen=True, repr=False)

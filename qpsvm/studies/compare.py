@@ -98,8 +98,9 @@ class Comparison(text.Printed):
         return [header.split("·"), *lines]
 
     def __str__(self) -> str:
-        notes = (fill(note, _PROSE_WIDTH, subsequent_indent="  ") for note in self.notes)
-        table = text.table(self.lines())
+        width = min(_PROSE_WIDTH, text.screen_width())
+        notes = (fill(note, width, subsequent_indent="  ") for note in self.notes)
+        table = text.table(self.lines(), keys=3)
         return "\n\n".join((self.solutions[0].data.summary, table, "\n".join(notes)))
 
     def _rows(self) -> list[dict[str, Any]]:

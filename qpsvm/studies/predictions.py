@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ class Predictions(text.Printed):
     def summary(self) -> str:
         classes, positives = self.model.data.classes, int(np.count_nonzero(self.scores > 0))
         counts = (
-            f"{positives:,} {classes.positive!r}, {len(self.rows) - positives:,} "
+            f"{positives:,} as {classes.positive!r}, {len(self.rows) - positives:,} as "
             f"{classes.negative!r}"
         )
         facts = [("model", f"{self.model.formulation!r}, {self.model.status}")]
@@ -67,35 +68,33 @@ class Predictions(text.Printed):
         }
 
     def write_csv(self, path: str | os.PathLike[str]) -> None:
-        columns = self._columns()
+        columns = {name: each.tolist() for name, each in self._columns().items()}
         for name in columns.keys() & {"prediction", "label"}:
-            safe = {each: text.spreadsheet_safe(each) for each in set(columns[name])}
-            columns[name] = [safe[each] for each in columns[name]]
+            columns[name] = map(cache(text.spreadsheet_safe), columns[name])
         with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
             writer = csv.writer(stream)
             writer.writerow(columns)
             writer.writerows(zip(*columns.values(), strict=True))
 
     def __str__(self) -> str:
-        columns = self._columns()
-        listed = text.table([list(columns), *zip(*columns.values(), strict=True)])
-        return f"{listed}\n\n{self.summary}"
+        return f"{text.long_table(self._columns())}\n\n{self.summary}"
 
-    def _columns(self) -> dict[str, list[Any]]:
+    def _columns(self) -> dict[str, NDArray[Any]]:
         columns = {
             "row": self.rows,
             "prediction": self.model.data.classes.decode(self.scores),
             "score": self.scores,
             "label": self.labels,
         }
-        return {name: each.tolist() for name, each in columns.items() if each is not None}
+        return {name: each for name, each in columns.items() if each is not None}
 
 
 def predict_table(model: Solution, table: Table) -> Predictions:
     """The table must have the model's columns, in its order, as `read_for_model` gives them."""
     scores = model.decision_function(table.X)
     rows = np.arange(len(scores)) if table.source_rows is None else table.source_rows
-    truth, notes = np.zeros(len(scores)), []
+    truth = np.zeros(len(scores))
+    notes: list[str] = []
     if table.labels is not None:
         truth, notes = _truth(table.labels, model.data.classes)
     return Predictions(model, rows, scores, table.labels, truth, (*table.notes, *notes))

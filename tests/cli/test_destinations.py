@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import qpsvm
+from qpsvm.atomic import discard_unfinished, replacing
 from tests.support import blobs, run
 
 
@@ -65,6 +66,9 @@ def test_tune_keeps_the_chosen_model_and_draws_its_curve():
         (("compare", "--report", "no/page.html"), "there is no folder no"),
         (("tune", "--plot", "curve"), "end its name with .png"),
         (("tune", "--save", "."), "it is a folder"),
+        (("bench", "data.csv", "--csv", "./data.csv"), "also an input"),
+        (("bench", "--store", "rows", "--csv", "rows"), "also another output"),
+        (("solve", "--save", "x" * 300), "cannot write"),
     ],
 )
 def test_a_bad_destination_is_refused_before_the_data_is_read(arguments, message):
@@ -72,3 +76,23 @@ def test_a_bad_destination_is_refused_before_the_data_is_read(arguments, message
     assert result.exit_code == 2
     assert message in result.stderr
     assert [each.name for each in Path().iterdir()] == ["data.csv"]
+
+
+def test_a_file_that_is_replaced_keeps_its_permissions():
+    Path("model").touch(0o600)
+    before = Path("model").stat().st_mode
+    assert run("solve", "data.csv", "--save", "model").exit_code == 0
+    assert Path("model").stat().st_mode == before
+
+
+def test_an_abrupt_exit_can_discard_what_is_half_written():
+    with pytest.raises(qpsvm.InputError), replacing("model") as scratch:  # noqa: PT012
+        discard_unfinished()
+        assert not scratch.exists()
+
+
+def test_a_read_only_file_is_left_alone():
+    Path("model").touch(0o444)
+    result = run("solve", "data.csv", "--save", "model")
+    assert (result.exit_code, Path("model").read_bytes()) == (2, b"")
+    assert "read-only" in result.stderr

@@ -116,3 +116,18 @@ def test_an_unverified_model_says_so():
     result = run("predict", "model", "data.csv")
     assert result.exit_code == 1
     assert "not a verified optimum" in result.stderr
+
+
+@pytest.mark.parametrize("options", [(), ("--standardize",), ("--kernel", "rbf")])
+def test_missing_cells_get_the_training_means(frame, options):
+    frame.loc[::7, "b"] = np.nan
+    frame.to_csv("data.csv", index=False)
+    run("solve", "data.csv", "--positive", "=up", "--missing", "mean", "--save", "model", *options)
+    qpsvm.load("model").save("model")
+    new = pd.DataFrame({"a": [np.nan, 50.0], "b": np.nan, "c": 1.0})
+    new.to_csv("new.csv", index=False)
+    found, notes = predicted("new.csv", "--missing", "mean")
+    filled = new.fillna(frame[["a", "b"]].mean())
+    assert found["scores"] == pytest.approx(qpsvm.load("model").decision_function(filled))
+    assert "its mean in the training data" in notes
+    assert "line 2, column 'a'" in run("predict", "model", "new.csv").stderr

@@ -42,6 +42,22 @@ def test_exit_codes():
     assert run("compare", SOFT, "--time-limit", 1e-9).exit_code == 1
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a closed pipe is another error there")
+def test_a_closed_pipe_keeps_the_exit_code_and_says_nothing():
+    command = [sys.executable, "-m", "qpsvm", "solve", "breast_cancer", "--points"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_a_comparison_fits_a_narrow_terminal(monkeypatch):
+    wide = run("compare", SOFT, "--solver", "native").stdout
+    monkeypatch.setattr("qpsvm.text.screen_width", lambda: 80)
+    narrow = run("compare", SOFT, "--solver", "native").stdout
+    assert max(map(len, narrow.splitlines())) <= 80 < max(map(len, wide.splitlines()))
+    assert set(wide.splitlines()[2].split()) <= set(narrow.split())
+
+
 def test_json_has_no_infinity():
     assert as_json("solve", CASES_FOLDER / "theta_zero_xor.csv")["margin"] is None
 
@@ -64,6 +80,11 @@ def test_bundled_data():
         (("solve", SOFT, "--label", "z"), "'z'"),
         (("solve", CASES_FOLDER / "one_class.csv"), "only one class"),
         (("solve", "nowhere.csv"), "nowhere.csv"),
+        (("solve", "x" * 300), "xxx"),
+        (("solve", SOFT, "--index-base", 0), "does not apply to a delimited file"),
+        (("solve", "breast_cancer", "--no-header"), "does not apply to a bundled data set"),
+        (("bench", "separable:10x2", "--positive", 1), "takes only --standardize"),
+        (("check", SOFT, HARD, "--free-bias"), "LIBLINEAR model only"),
     ],
 )
 def test_bad_input_is_one_line(arguments, message):

@@ -4,13 +4,12 @@ import lzma
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from formulations.errors import InputError
-from qpsvm.files.read import ReadOptions, read_cells, read_table
+from qpsvm.files.read import ReadOptions, read_table
 
 HEADER = "height,mass,kind\n"
 ROWS = "1.5,-2.25,no\n0.5,1200.5,yes\n-3,4,no\n2.125,0.75,yes\n7,8.5,no\n"
@@ -112,7 +111,7 @@ def test_the_header_option_settles_doubt(saved):
     with pytest.raises(InputError, match=r"line 1 .*'x'.* --header or --no-header"):
         read_table(saved("x,2020,7\n" + rows))
     assert len(read_table(saved("x,2020,7\n" + rows), ReadOptions(header=True)).X) == 3
-    with pytest.raises(InputError, match="row 1, column 1 has 'height'"):
+    with pytest.raises(InputError, match="line 1, column 1 has 'height'"):
         read_table(saved(CLEAN), ReadOptions(header=False))
 
 
@@ -162,16 +161,16 @@ def test_compressed(tmp_path, suffix, module):
         (CLEAN + "1,2,no,4\n", "line 7 has 4 cells where others have 3"),
         (CLEAN + ROWS * 100 + "1,2,no,4\n", "line 507 has 4 cells"),
         (CLEAN + '1,2,"no\n3,4,yes\n', "quote on line 7"),
-        (CLEAN + "1,2\n", r"label is missing at row 6 \(line 7\)"),
-        (CLEAN + "\n,,\n1,abc,no\n", r"row 6 \(line 9\), column 'mass' has 'abc'"),
+        (CLEAN + "1,2\n", r"label is missing at line 7"),
+        (CLEAN + "\n,,\n1,abc,no\n", r"line 9, column 'mass' has 'abc'"),
         (CLEAN + "1,inf,no\n", "column 'mass' is inf"),
         (CLEAN + "1,1_0,no\n", "'1_0', which is not a number"),
-        (CLEAN + "?,?,?\n", r"row 6 \(line 7\)"),
-        (CLEAN.replace("1.5,", "abc,"), r"row 1 \(line 2\), column 'height' has 'abc'"),
-        (CLEAN.replace("1.5,-2.25", "a,b"), r"row 1 \(line 2\), column 'height' has 'a'"),
-        (CLEAN.replace("1.5,-2.25", ","), r"missing at row 1 \(line 2\)"),
+        (CLEAN + "?,?,?\n", r"line 7"),
+        (CLEAN.replace("1.5,", "abc,"), r"line 2, column 'height' has 'abc'"),
+        (CLEAN.replace("1.5,-2.25", "a,b"), r"line 2, column 'height' has 'a'"),
+        (CLEAN.replace("1.5,-2.25", ","), r"missing at line 2"),
         (ROWS.replace("1.5,", "#DIV/0!,"), "#DIV/0!"),
-        (ROWS.replace("1.5,", "#N/A,"), "missing at row 1, column 1"),
+        (ROWS.replace("1.5,", "#N/A,"), "missing at line 1, column 1"),
     ],
     ids=range(16),
 )
@@ -213,9 +212,3 @@ def test_integers_beyond_int64_and_long_decimals(saved):
     texts = ["123456789012345678901234567", "18446744073709551615", "0." + "0" * 30 + "1234567"]
     table = read_table(saved("a,b,c,y\n" + ",".join(texts) + ",1\n1,2,3,0\n"))
     assert table.X[0].tolist() == [float(text) for text in texts]
-
-
-def test_read_cells_keeps_every_column(saved):
-    frame = read_cells(saved("id;name;theta\n1; a ;0,5\n2;b;\n"))
-    expected = pd.DataFrame({"id": [1, 2], "name": ["a", "b"], "theta": [0.5, np.nan]})
-    pd.testing.assert_frame_equal(frame, expected)

@@ -68,7 +68,7 @@ def test_a_width_beyond_memory_is_refused(saved, monkeypatch):
 
 
 def test_options_that_do_not_apply_are_refused(saved):
-    with pytest.raises(InputError, match="--label is for delimited files"):
+    with pytest.raises(InputError, match="--label does not apply to a LIBSVM file"):
         read_table(saved(CLEAN), ReadOptions(label="2"))
     with pytest.raises(InputError, match="line 1 has index 0"):
         read_table(saved("1 0:1\n"), ReadOptions(index_base=1))

@@ -26,8 +26,8 @@ def test_label_and_drop_by_name_or_number(saved):
     [
         ({"label": "kin"}, "no column 'kin' for --label; the columns are 'id', 'age'"),
         ({"drop": ("0",)}, "numbered 1 to 5"),
-        ({"label": "kind"}, r"row 1 \(line 2\), column 'coat' has 'red'.*--one-hot coat"),
-        (PET_OPTIONS, r"row 2 \(line 3\), column 'age'.*--missing drop-rows"),
+        ({"label": "kind"}, r"line 2, column 'coat' has 'red'.*--one-hot coat"),
+        (PET_OPTIONS, r"line 3, column 'age'.*--missing drop-rows"),
         ({"label": "kind", "drop": ("2,4,5",)}, "no feature is left.*--keep id"),
         ({"missing": "zero"}, "--missing is one of"),
         ({"delimiter": "::"}, "--delimiter"),
@@ -58,7 +58,7 @@ def test_rows_keep_their_place_in_the_file(saved):
     path = saved("x,y\n1,a\nNA,a\n3,c\n4,b\n5,\n9,a\n")
     data = read_dataset(path, ReadOptions(missing="drop-rows"), classes=["a", "b"])
     assert (data.X.ravel().tolist(), data.source_rows.tolist()) == ([1, 4, 9], [0, 3, 5])
-    assert data.notes == ("2 of 6 rows left out for missing cells (counted from 1): 2, 5",)
+    assert data.notes == ("2 of 6 rows left out for missing cells, the first on line 3",)
 
 
 @pytest.mark.parametrize(

@@ -137,7 +137,7 @@ def test_refusals(monkeypatch):
         with pytest.raises(qpsvm.InputError, match="C must"):
             qpsvm.ZeroOne(C)
     monkeypatch.setattr(mixed_integer, "find_spec", lambda name: None)
-    with pytest.raises(qpsvm.InputError, match=r"pip install '\.\[scip\]'"):
+    with pytest.raises(qpsvm.InputError, match=r'pip install "qpsvm\[scip\]"'):
         qpsvm.solve(qpsvm.ZeroOne(), *blobs(10))
 
 
