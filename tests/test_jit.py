@@ -1,3 +1,8 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from qpsvm import jit
@@ -27,3 +32,19 @@ def test_a_time_limit_is_not_spent_compiling_unless_that_is_the_only_hope():
     loops = jit.Loops("trial", lambda: None)
     assert not loops.ready(3.0, seconds_left=10.0)
     assert loops.ready(300.0, seconds_left=10.0)
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_loops_compile_whether_or_not_they_can_be_cached(writable, monkeypatch, tmp_path):
+    for package in ("qpsvm", "formulations"):
+        source = Path(jit.__file__).parents[1] / package
+        shutil.copytree(source, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
+    if not writable:  # a file where a folder is needed stops even root
+        blocked = tmp_path / "qpsvm/data/__pycache__"
+        blocked.touch()
+        for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"):
+            monkeypatch.setenv(name, str(blocked))
+    code = "from qpsvm.data.compiled import *; print(squared_norm(np.array([3.0, 4.0]), 0, 2))"
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
+    assert done.stdout.strip() == b"25.0", done.stderr
+    assert any(tmp_path.rglob("*.nbi")) == writable

@@ -13,9 +13,20 @@ from numba.extending import intrinsic
 
 from formulations.base import Array
 
+
+def _can_cache() -> bool:
+    """Numba refuses `cache=True` when it can write neither beside the source nor in the home."""
+    try:
+        njit(cache=True)(_can_cache)
+    except RuntimeError:
+        return False
+    return True
+
+
+CACHE = _can_cache()
 # Reordering sums lets them use vector units. The other fast-math flags would break c = ∞.
 _SETTINGS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-compiled = njit(cache=True, **_SETTINGS)
+compiled = njit(cache=CACHE, **_SETTINGS)
 inlined = njit(forceinline=True, **_SETTINGS)  # a call with many arrays costs more than a short row
 _CACHE_LINE = 64
 _LINES_AHEAD = 4  # the processor's own prefetcher takes over from there

@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from formulations.base import Array, Indices
+from qpsvm.data.compiled import CACHE
 
 _LOG2_E = 1 / math.log(2)
 # ln 2 in two parts, the first so short that k times it is exact.
@@ -17,7 +18,7 @@ _TAYLOR = np.array([1 / math.factorial(power) for power in range(14)])
 _LEAST = -80.0
 
 
-@njit("void(float64[::1])", cache=True, nogil=True, fastmath={"contract"})
+@njit("void(float64[::1])", cache=CACHE, nogil=True, fastmath={"contract"})
 def exp_in_place(values: Array) -> None:
     """eˣ = 2ᵏ·eʳ with |r| ≤ ½ ln 2, correct to the last digit or so, for x below 700.
 
@@ -38,7 +39,7 @@ def exp_in_place(values: Array) -> None:
 
 @njit(
     "float64[::1](float64[:, ::1], intp[::1], float64[::1])",
-    cache=True,
+    cache=CACHE,
     nogil=True,
     fastmath={"contract"},
 )
@@ -60,7 +61,7 @@ def combine_rows(matrix: Array, rows: Indices, weights: Array) -> Array:
 
 @njit(
     "void(float64[:, ::1], intp[::1], intp[::1], float64[:, ::1], intp[::1])",
-    cache=True,
+    cache=CACHE,
     nogil=True,
 )
 def gather(matrix: Array, rows: Indices, columns: Indices, target: Array, lines: Indices) -> None:
