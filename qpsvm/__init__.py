@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from qpsvm.runner import solve as solve
     from qpsvm.solution import Solution as Solution
     from qpsvm.solution import Status as Status
-    from qpsvm.solvers.native.strategy import warm_up as warm_up
+    from qpsvm.solvers.warm_up import warm_up as warm_up
     from qpsvm.storage.model import load as load
     from qpsvm.studies.compare import Comparison as Comparison
     from qpsvm.studies.compare import compare as compare
@@ -82,7 +82,7 @@ _EXPORTS = {
     "qpsvm.estimator": ["SVMClassifier"],
     "qpsvm.runner": ["declare", "solve"],
     "qpsvm.solution": ["Solution", "Status"],
-    "qpsvm.solvers.native.strategy": ["warm_up"],
+    "qpsvm.solvers.warm_up": ["warm_up"],
     "qpsvm.storage.model": ["load"],
     "qpsvm.studies.compare": ["Comparison", "compare"],
     "qpsvm.studies.loocv": ["LeaveOneOut", "loocv"],

@@ -69,7 +69,7 @@ def correct_sides(problem: Problem, answer: Answer, goal: Goal, rounds: int) -> 
             entering = np.union1d(entering, largest(-np.abs(margins - 1), 2))
         if not len(entering) or wrong.max() <= goal.tol:
             exact = Answer(theta, theta0, alpha.copy())
-            best = check_exact(problem, exact, goal, margins).or_better(best)
+            best = check_finished(problem, exact, goal, margins).or_better(best)
             if not len(entering) or (best.ok and wrong.max() <= 1e4 * noise):
                 break
         free[entering[largest(wrong[entering], 2 + len(index) // 4)]] = True
@@ -158,22 +158,23 @@ def _leave_bounds(
     return index[stopped]
 
 
-def check_exact(
+def check_finished(
     problem: Problem, answer: Answer, goal: Goal, margins: Array | None = None
 ) -> Checked:
-    """Check an exact answer. Where its θ is mere rounding, prefer zero if that passes."""
+    """Check a finished answer, or θ = 0 or a slightly longer θ where that is the better one."""
     if 0 < problem.rows.square(answer.theta) * problem.rows.typical_square < 1e-14:
         theta0 = sum(offset_interval(problem, np.zeros(problem.n))) / 2
         zero = Answer(np.zeros(problem.d), theta0, answer.alpha)
         if (report := check_answer(problem, zero, goal.tol, theta0 * problem.y)).ok:
             return Checked(zero, report)
     checked = Checked(answer, report := check_answer(problem, answer, goal.tol, margins))
-    if report.residuals.bound_slackness <= goal.tol / 100 * report.objective:
+    cost = report.residuals.bound_slackness
+    if cost <= goal.tol / 100 * report.objective:
         return checked
-    # Where c dwarfs α, a margin short by its last digit is costly, and one that long is not.
+    # Where c dwarfs α, a margin that is a little short is costly, and one a little long is not.
     short = float((1 - report.margins).max(where=answer.alpha < problem.costs / 2, initial=0.0))
-    if not 0 < short < 1e-6:
+    if not 0 < short * answer.alpha.sum() < cost / 2:
         return checked
-    lift = 1 + 2 * short + margin_noise(report.margins, answer.theta0) / 8
+    lift = 1 + short + margin_noise(report.margins, answer.theta0) / 8
     lifted = Answer(lift * answer.theta, lift * answer.theta0, answer.alpha)
     return checked.or_better(Checked.of(problem, lifted, goal))

@@ -9,7 +9,7 @@ import numpy as np
 from formulations.base import Array
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.solvers.outcome import WORK_BETWEEN_LOOKS, Checked, Goal
-from qpsvm.solvers.polish import check_exact, correct_sides
+from qpsvm.solvers.polish import check_finished, correct_sides
 
 LARGEST_BASIS = 1200
 
@@ -41,7 +41,7 @@ def active_set(problem: Problem, goal: Goal, alpha: Array, budget: float) -> Che
     if (ending != pivots.SOLVED and not goal.expired) or not np.isfinite(theta).all():
         return None
     answer = Answer(theta, float(state[pivots.OFFSET]), np.abs(table[:, pivots.U]))
-    checked = check_exact(problem, answer, goal)
+    checked = check_finished(problem, answer, goal)
     if checked.ok and checked.report.gap < 1e-12:
         return checked
     # The Gram matrix of badly scaled rows loses digits that the polish's system keeps.

@@ -13,6 +13,7 @@ from qpsvm.solvers.polish import correct_sides
 
 _ROUGH_GAP = 1e-4  # by here most rows are on their final side
 _MOST_STEPS = 60
+_MANY_FREE = 120
 _POLISH_ROUNDS = 6
 
 
@@ -30,22 +31,26 @@ def descend_and_pivot(
     problem: Problem, goal: Goal, start: Answer | None, budget: float, most_steps: float
 ) -> Checked | None:
     """What the compiled methods reach within about `budget` numbers read, if that is anything."""
-    if descent_steps(problem) <= most_steps:
+    near = False
+    # With a column to each row there is room to separate them, and α stays small whatever C is.
+    if descent_steps(problem) <= most_steps or problem.n <= problem.d:
         descent = CoordinateDescent(problem, start)
         descent.run(_ROUGH_GAP, min(budget / 2, 10 * problem.pass_work), goal)
-        # Where pivots are dear, more descent is the cheaper way to the right sides.
-        descent.run(_ROUGH_GAP, min(budget / 2, pivoting_work(problem, descent.answer.alpha)), goal)
-        start = descent.answer
-        if descent.gap <= 10 * _ROUGH_GAP and _many_free(problem, start.alpha):
+        if descent.gap > _ROUGH_GAP:
+            # Where pivots are dear, more descent is the cheaper way to the right sides.
+            dear = 4 * pivoting_work(problem, descent.answer.alpha)
+            descent.run(_ROUGH_GAP, min(budget, dear), goal)
+        start, near = descent.answer, descent.gap <= 10 * _ROUGH_GAP
+        if near and _many_free(problem, start.alpha):
             polished = correct_sides(problem, start, goal, _POLISH_ROUNDS)
             if polished is not None and polished.ok:
                 return polished
     alpha = np.zeros(problem.n) if start is None else start.alpha
-    if pivoting_work(problem, alpha) <= budget and not goal.expired:
+    if (near or pivoting_work(problem, alpha) <= budget) and not goal.expired:
         return active_set(problem, goal, alpha, budget)
     return Checked.of(problem, start, goal) if start is not None and goal.expired else None
 
 
 def _many_free(problem: Problem, alpha: Array) -> bool:
     """Whether BLAS would build the basis faster than pivots do, a row at a time."""
-    return 150 < len(problem.free_rows(alpha)) < problem.d
+    return problem.d > _MANY_FREE and _MANY_FREE < len(problem.free_rows(alpha)) <= problem.d

@@ -21,16 +21,11 @@ def compiled_loops_ready(problem: Problem, goal: Goal) -> bool:
         saving = interior_point_work(problem, compiled=False) / _WORK_A_SECOND
     else:  # tall dense data is mostly BLAS's work either way
         saving = min(0.05, 2e-3 + 3e-8 * rows.cells)
-    return _LOOPS[rows.sparse].ready(saving, goal.seconds_left)
+    return LINEAR_LOOPS[rows.sparse].ready(saving, goal.seconds_left)
 
 
 def compiled_loops_loaded(problem: Problem) -> bool:
-    return _LOOPS[problem.rows.sparse].name in jit.loaded
-
-
-def load_compiled_loops() -> None:
-    for loops in _LOOPS.values():
-        loops.load()
+    return LINEAR_LOOPS[problem.rows.sparse].name in jit.loaded
 
 
 def _exercise(sparse: bool) -> None:
@@ -46,7 +41,7 @@ def _exercise(sparse: bool) -> None:
         sparse_moments(*problem.rows.arrays, np.arange(2), np.ones(2), 2)
 
 
-_LOOPS = {
+LINEAR_LOOPS = {
     False: jit.Loops("dense", partial(_exercise, False)),
     True: jit.Loops("sparse", partial(_exercise, True)),
 }

@@ -9,19 +9,19 @@ from collections.abc import Iterator
 
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.limits import usable_memory
-from qpsvm.solvers.kernel.loops import KERNEL_LOOPS
 from qpsvm.solvers.native.active_set import LARGEST_BASIS
 from qpsvm.solvers.native.coordinate import CoordinateDescent, descent_steps
 from qpsvm.solvers.native.direct import descend_and_pivot, solve_directly
 from qpsvm.solvers.native.interior_point import interior_point, interior_point_work
-from qpsvm.solvers.native.loops import compiled_loops_ready, load_compiled_loops
+from qpsvm.solvers.native.loops import compiled_loops_ready
 from qpsvm.solvers.native.tall import few_rows, solve_tall
 from qpsvm.solvers.native.wide import descend, finish_on_band, solve_in_row_space
-from qpsvm.solvers.outcome import Goal, Outcome
+from qpsvm.solvers.outcome import Checked, Goal, Outcome
 
 _MOST_PASSES = 1e5
 _BYTES_A_SYSTEM_ENTRY = 48  # the Gram matrix, the system, its factor and their temporaries
-_EASY_STEPS = 3  # of descent, for it to beat smoothing on tall data
+_ROWS_A_PASS = 6  # a Gram matrix takes about as long as a pass of descent for each so many rows
+_FEWEST_PASSES = 20  # that descent needs to finish
 _SAMPLED_ROWS = 100_000  # past this, a sample spares smoothing more than descent can save
 
 
@@ -36,34 +36,40 @@ def solve_natively(problem: Problem, goal: Goal, start: Answer | None = None) ->
     return best
 
 
-def warm_up() -> None:
-    """Load the compiled loops now, compiling them if this is the first time ever."""
-    load_compiled_loops()
-    KERNEL_LOOPS.load()
-
-
 def _attempts(problem: Problem, goal: Goal, start: Answer | None) -> Iterator[Outcome]:
     compiled = compiled_loops_ready(problem, goal)
     if compiled and min(problem.n, problem.d) > LARGEST_BASIS:
         yield from _large_both_ways(problem, goal, start)
     elif problem.n > few_rows(problem):
-        if compiled and problem.rows.compilable and _quick_on_tall(problem, start):
-            budget = min(interior_point_work(problem) / 2, 2e6 + 20 * problem.pass_work)
-            yield Outcome(descend_and_pivot(problem, goal, start, budget, _EASY_STEPS))
+        if compiled and problem.rows.compilable:
+            yield Outcome(_quickly_on_tall(problem, goal, start))
         yield solve_tall(problem, goal, start)
     else:
         if compiled and problem.d > 2 * problem.n and not problem.rows.sparse:
+            gram_passes = problem.n / _ROWS_A_PASS
+            if gram_passes > _FEWEST_PASSES and problem.rows.compilable:
+                descent = CoordinateDescent(problem, start)
+                yield descend(problem, goal, descent, gram_passes * problem.pass_work)
             yield solve_in_row_space(problem, goal, start)
         yield solve_directly(problem, goal, start)
 
 
-def _quick_on_tall(problem: Problem, start: Answer | None) -> bool:
-    """Whether the compiled methods stand a chance: few rows a column, easy data or a warm start."""
-    if problem.n <= 200 * problem.d and problem.n <= _SAMPLED_ROWS:
-        return True
-    if descent_steps(problem) <= _EASY_STEPS:
-        return problem.rows.sparse or problem.n <= _SAMPLED_ROWS
-    return start is not None
+def _quickly_on_tall(problem: Problem, goal: Goal, start: Answer | None) -> Checked | None:
+    """Try the compiled methods where they stand a chance against smoothing.
+
+    That is on easy data, with few rows to a column, or from a warm start. Smoothing's systems grow
+    with d, and so does what counts as easy.
+    """
+    steps, easy_steps = descent_steps(problem), min(max(3, problem.d / 15), 30)
+    moderate = problem.n <= _SAMPLED_ROWS
+    if steps <= easy_steps and (moderate or problem.rows.sparse):
+        passes = 40 + 10 * steps
+    elif (moderate and problem.n <= 200 * problem.d) or (start is not None and steps > easy_steps):
+        passes = 20
+    else:
+        return None
+    budget = min(interior_point_work(problem), 2e6 + passes * problem.pass_work)
+    return descend_and_pivot(problem, goal, start, budget, easy_steps)
 
 
 def _large_both_ways(problem: Problem, goal: Goal, start: Answer | None) -> Iterator[Outcome]:

@@ -15,10 +15,10 @@ from qpsvm.data.compiled import add, compiled, dot, prefetch, prefetch_row, span
 # The columns of the table that keeps each row's numbers on one cache line.
 LABEL, COST, ALPHA, STEP = range(4)
 # The entries of the state, which carries over from one call to the next.
-OFFSET, IMBALANCE, DUAL_SUM, GAIN, ACTIVE, REACH, GAP, FULL_GAP, SEED, WORK = range(10)
+OFFSET, IMBALANCE, DUAL_SUM, GAIN, ACTIVE, REACH, GAP, FULL_GAP, SEED, WORK, OVERSHOOT = range(11)
 VISIT_WORK = 24  # a visit's fixed cost, in numbers read
 _AHEAD = 4
-_OVERSHOOT = 1.3  # over-relaxation
+_OVERSHOOT = 1.4  # over-relaxation, used while the gap falls slowly
 _REACH = (
     0.3  # a row at a bound is left out once its margin is this share of the worst violation off
 )
@@ -39,16 +39,16 @@ def prepare(
     penalty: float,
 ) -> tuple[Array, Array, Array]:
     """The table of rows, θ and the state for a start at `alpha`."""
-    table, theta, state = np.empty((len(y), 4)), np.zeros(d), np.zeros(10)
+    table, theta, state = np.empty((len(y), 4)), np.zeros(d), np.zeros(11)
     for row in range(len(y)):
         begin, end = span(starts, row, d)
         table[row, LABEL], table[row, COST], table[row, ALPHA] = y[row], costs[row], alpha[row]
-        table[row, STEP] = _OVERSHOOT / max(squared_norm(values, begin, end) + penalty, 1e-100)
+        table[row, STEP] = 1 / max(squared_norm(values, begin, end) + penalty, 1e-100)
         if alpha[row] > 0:
             add(values, columns, begin, end, alpha[row] * y[row], theta)
             state[IMBALANCE] += alpha[row] * y[row]
             state[DUAL_SUM] += alpha[row]
-    state[ACTIVE], state[GAIN] = len(y), 1.0
+    state[ACTIVE], state[GAIN], state[OVERSHOOT] = len(y), 1.0, 1.0
     state[REACH] = state[GAP] = state[FULL_GAP] = np.inf
     return table, theta, state
 
@@ -71,12 +71,16 @@ def sweep(
     violations, hot = np.empty(n), np.empty_like(order)
     while state[WORK] < budget:
         active, imbalance = int(state[ACTIVE]), state[IMBALANCE]
-        kept, gap = _visit(
+        kept, gap, held_gap = _visit(
             values, columns, starts, table, theta, state, order, active, penalty, violations
         )
         worst = 0.0
         for place in range(kept):
             worst = max(worst, violations[place])
+
+        gap = min(
+            gap, held_gap + worst * state[DUAL_SUM]
+        )  # if θ is lifted clear of every shortfall
 
         # With no α free, the imbalance stays put while θ₀ creeps: then move it faster.
         state[GAIN] = 2 * state[GAIN] if state[IMBALANCE] == imbalance and worst == 0 else 1.0
@@ -85,6 +89,7 @@ def sweep(
         squared = squared_norm(theta, np.uint64(0), np.uint64(d))
         state[WORK] += d / 4
         scale = max(min(state[DUAL_SUM] - squared / 2, 50 * squared), 1e-300)
+        state[OVERSHOOT] = 1.0 if gap / scale < 0.5 * state[GAP] else _OVERSHOOT
         state[GAP] = gap / scale
         if penalty:
             state[GAP] = max(state[GAP], abs(state[IMBALANCE]) / max(state[DUAL_SUM], 1e-300))
@@ -117,16 +122,17 @@ def _visit(
     count: int,
     penalty: float,
     violations: Array,
-) -> tuple[int, float]:
-    """Step the first `count` rows of `order`, shuffled, and sum their terms of the gap.
+) -> tuple[int, float, float]:
+    """Step the first `count` rows of `order`, shuffled, noting each one's violation.
 
-    Those not firmly at a bound go to the front; returns their number too, and notes violations.
+    Those not firmly at a bound go to the front. Returns their number, the rows' terms of the gap,
+    and those terms with α in place of c − α.
     """
-    d, offset, reach = len(theta), state[OFFSET], state[REACH]
+    d, offset, reach, overshoot = len(theta), state[OFFSET], state[REACH], state[OVERSHOOT]
     imbalance, dual_sum = state[IMBALANCE], state[DUAL_SUM]
     state[SEED] += 1
     _shuffle(order, count, np.uint64(state[SEED]))
-    kept, gap, work = 0, 0.0, VISIT_WORK * (count + 8)
+    kept, gap, held_gap, work = 0, 0.0, 0.0, VISIT_WORK * (count + 8)
     for place in range(count):
         if place + 2 * _AHEAD < count:
             if starts is not None:
@@ -144,9 +150,10 @@ def _visit(
         room = cost - alpha if shortfall > 0 else alpha
         violations[kept] = 0.0
         if room > 0:
-            gap += abs(shortfall) * (room if room < np.inf else max(alpha, dual_sum / count))
+            gap += abs(shortfall) * room if shortfall else 0.0
+            held_gap += abs(shortfall) * alpha
             violations[kept] = abs(shortfall)
-            moved = min(max(alpha + shortfall * table[row, STEP], 0.0), cost)
+            moved = min(max(alpha + shortfall * overshoot * table[row, STEP], 0.0), cost)
             add(values, columns, begin, end, (moved - alpha) * label, theta)
             imbalance += (moved - alpha) * label
             dual_sum += moved - alpha
@@ -158,7 +165,7 @@ def _visit(
         kept += 1
     state[IMBALANCE], state[DUAL_SUM] = imbalance, dual_sum
     state[WORK] += work
-    return kept, gap
+    return kept, gap, held_gap
 
 
 @compiled

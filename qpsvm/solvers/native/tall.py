@@ -33,19 +33,20 @@ def few_rows(problem: Problem) -> int:
 
 
 def solve_tall(problem: Problem, goal: Goal, start: Answer | None) -> Outcome:
-    if not problem.hard and start is None:
-        return narrow_in(problem, goal, *_estimate(problem, goal))
-    if not problem.hard and start is not None:
-        return narrow_in(problem, goal, start, _WARM_WIDTH)
-    # With no row allowed inside the margin, the worst objectors to any sample lead to the rest.
+    if problem.hard:
+        return _solve_hard(problem, goal)
+    start, width = _estimate(problem, goal) if start is None else (start, _WARM_WIDTH)
+    return narrow_in(problem, goal, start, width)
+
+
+def _solve_hard(problem: Problem, goal: Goal) -> Outcome:
+    """With no row allowed inside the margin, the worst objectors to any sample lead to the rest."""
     band = np.zeros(problem.n, dtype=bool)
     band[:: math.ceil(problem.n / few_rows(problem))] = True
     outcome = solve_on_band(problem, goal, problem.origin(), np.ones(problem.n), band, problem.n)
-    return (
-        outcome
-        if outcome.settled or goal.expired
-        else outcome.or_better(solve_directly(problem, goal))
-    )
+    if outcome.settled or goal.expired:
+        return outcome
+    return outcome.or_better(solve_directly(problem, goal))
 
 
 def narrow_in(problem: Problem, goal: Goal, start: Answer, width: float) -> Outcome:
@@ -59,13 +60,12 @@ def narrow_in(problem: Problem, goal: Goal, start: Answer, width: float) -> Outc
         smoothed = smooth(problem, goal, start.theta, start.theta0, margins, width)
         if goal.expired:
             return Outcome(Checked.of(problem, smoothed.answer, goal))
-        start, margins = narrowed(problem, smoothed, _NARROWING)
-        band = _band(problem, smoothed, margins)
-        size = np.count_nonzero(band)
         if not smoothed.settled:
             return _after_stall(problem, goal, smoothed)
+        start, margins = narrowed(problem, smoothed, _NARROWING)
+        band = _band(problem, smoothed, margins)
         width *= _NARROWING
-        if size <= max(share * problem.n, few_rows(problem)):
+        if np.count_nonzero(band) <= max(share * problem.n, few_rows(problem)):
             outcome = solve_on_band(
                 problem, goal, start, margins, band, problem.n / 2, partial(narrow_in, width=width)
             )

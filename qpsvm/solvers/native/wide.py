@@ -11,7 +11,7 @@ from qpsvm.solvers.native.coordinate import CoordinateDescent
 from qpsvm.solvers.native.direct import solve_directly
 from qpsvm.solvers.native.working_set import nearest_margin, solve_on_band
 from qpsvm.solvers.outcome import Checked, Goal, Outcome
-from qpsvm.solvers.polish import check_exact
+from qpsvm.solvers.polish import check_finished
 from qpsvm.solvers.system import Cholesky
 
 _FIRST_LOOK = 100  # passes over the data before the first search for a witness
@@ -27,7 +27,7 @@ def solve_in_row_space(problem: Problem, goal: Goal, start: Answer | None) -> Ou
     if found is None:
         return Outcome(None)
     answer = replace(found.answer, theta=problem.weighted_sum(found.answer.alpha))
-    return Outcome(check_exact(problem, answer, goal))
+    return Outcome(check_finished(problem, answer, goal))
 
 
 def descend(problem: Problem, goal: Goal, descent: CoordinateDescent, budget: float) -> Outcome:
@@ -37,7 +37,7 @@ def descend(problem: Problem, goal: Goal, descent: CoordinateDescent, budget: fl
         converged = descent.run(tol, min(look, budget), goal)
         spent, answer = descent.work >= budget or goal.expired, descent.answer
         if converged or spent:
-            checked = Checked.of(problem, answer, goal)
+            checked = check_finished(problem, answer, goal)
             if checked.ok or spent or tol < 1e-6 * goal.tol:
                 return Outcome(checked, out_of_iterations=spent)
             tol /= 4

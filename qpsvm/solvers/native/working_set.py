@@ -22,6 +22,10 @@ from qpsvm.solvers.polish import margin_noise
 Mask = NDArray[np.bool_]
 Solver = Callable[[Problem, Goal, Answer], Outcome]
 
+_MOST_ROUNDS = 40
+_WORTH_TRIMMING = 2000  # rows in the band, past which those that proved idle leave it
+_CLEAR_MARGIN = 1.2
+
 
 class Reduction:
     """The problem on the rows of `band`, followed by a mean row for each class of `inside`."""
@@ -73,7 +77,7 @@ def solve_on_band(
     for label in (-1.0, 1.0):  # an offset needs both classes
         if not (band & (problem.y == label)).any() and (problem.y == label).any():
             band[np.where(problem.y == label, np.abs(margins - 1), np.inf).argmin()] = True
-    while True:
+    for _ in range(_MOST_ROUNDS):
         reduction = Reduction(problem, band, inside)
         with reduction.problem.threads():
             outcome = solve(reduction.problem, goal, reduction.restrict(start))
@@ -85,14 +89,19 @@ def solve_on_band(
         start = replace(outcome.best.answer, alpha=reduction.expand(outcome.best.answer.alpha))
         margins = problem.margins(start.theta, start.theta0)
         wrong = np.where(inside, margins - 1, 1 - margins)
-        wrong[reduction.index] = 0.0
-        objecting = np.flatnonzero(wrong > margin_noise(margins, start.theta0))
+        wrong[reduction.index] = -np.inf
+        objecting = np.count_nonzero(wrong > margin_noise(margins, start.theta0))
         size, hopeless = len(reduction.index), not outcome.best.report.gap < 1
-        if not len(objecting) or size > most_rows or goal.expired or hopeless:
-            best = Checked(start, check_answer(problem, start, goal.tol, margins))
-            return Outcome(best, witness)
-        band[objecting[largest(wrong[objecting], max(size // 2, 50))]] = True
+        if not objecting or size > most_rows or goal.expired or hopeless:
+            break
+        if size > _WORTH_TRIMMING:
+            idle = band & (start.alpha == 0) & (margins > _CLEAR_MARGIN)
+            band &= ~idle
+            inside &= ~idle
+        # The rows that nearly object come too, or they would each cost a round.
+        band[largest(wrong, 50 + int(np.clip(objecting, size // 8, size // 2)))] = True
         solve = solve_directly  # the last answer is exact but for the rows just added
+    return Outcome(Checked(start, check_answer(problem, start, goal.tol, margins)), witness)
 
 
 def nearest_margin(margins: Array, count: int) -> Mask:

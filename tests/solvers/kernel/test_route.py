@@ -32,7 +32,7 @@ def method(request, monkeypatch):
     if compiled:
         KERNEL_LOOPS.load()
     monkeypatch.setattr(jit, "loaded", {"kernel"} if compiled else set())
-    monkeypatch.setattr(KERNEL_LOOPS, "ready", lambda _: compiled)
+    monkeypatch.setattr(KERNEL_LOOPS, "ready", lambda *_: compiled)
     monkeypatch.setattr(route, "_MOST_FACTORED", 0)
 
 
