@@ -20,9 +20,9 @@ from qpsvm.bench.stopwatch import Stopwatch
 from qpsvm.data.dataset import Dataset
 from qpsvm.runner import solve
 from qpsvm.solvers.declared import require_declarable
-from qpsvm.solvers.warm_up import warm_up
 from qpsvm.solvers.outcome import DEFAULT_TOL
 from qpsvm.solvers.quirks import quirks_of, solver_options
+from qpsvm.solvers.warm_up import warm_up
 
 _PACKAGES = {"highs": "highspy", "scip": "pyscipopt"}
 _INTERIOR_POINT = ("clarabel", "piqp", "ecos", "cvxopt", "gurobi")

@@ -11,7 +11,8 @@ from qpsvm.kkt.report import largest
 
 _ROUNDING = 32 * EPSILON
 _FIRST_ROWS = 64
-_MOST_CELLS = 1 << 25
+_MOST_DENSE = 1 << 22  # cells; past this, sparse rows are judged about the problem's centre
+_MOST_WORK = 2e9  # of one least-squares search, which cannot be interrupted: a few seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,28 +37,33 @@ def check_witness(problem: Problem, weights: Array) -> Witness | None:
         return None
     for group in groups:
         share[group] /= share[group].sum()
-    points = _points(problem, support)
-    total = (share * y) @ points
-    proves = bool((np.abs(total) <= _ROUNDING * np.abs(points).max(axis=0)).all())
+    rows = problem.rows.take(support)
+    if rows.sparse and rows.n * rows.d > _MOST_DENSE:
+        total, sizes = rows.combine(share * y), abs(rows.X).max(axis=0).toarray()
+    else:
+        points = _points(problem, support)
+        total, sizes = (share * y) @ points, np.abs(points).max(axis=0)
+    proves = bool((np.abs(total) <= _ROUNDING * sizes).all())
     normalized = np.zeros(problem.n)
     normalized[support] = share
     return Witness(normalized, float(np.linalg.norm(total)) / len(groups), proves)
 
 
-def find_witness(problem: Problem, suspicion: Array, most_rows: float = math.inf) -> Witness | None:
+def find_witness(problem: Problem, suspicion: Array) -> Witness | None:
     """The best witness among the most suspect rows, taking in more of them while none proves."""
     best = None
     count = _FIRST_ROWS
     while True:
         rows = largest(suspicion, count)
-        if len(rows) * min(problem.d, problem.rows.take(rows).cells) > _MOST_CELLS:
+        columns = problem.rows.take(rows).without_empty_columns().d
+        if len(rows) * columns * min(len(rows), columns) > _MOST_WORK:
             return best
         found = _nearest_hull_points(problem, rows)
         if found is not None and found.proves:
             return found
         if best is None or (found is not None and found.margin_bound < best.margin_bound):
             best = found
-        if count >= min(problem.n, most_rows):
+        if count >= problem.n:
             return best
         count = max(4 * count, 3 * problem.d if 3 * problem.d < problem.n else 0)
 

@@ -14,12 +14,12 @@ from formulations.errors import InputError
 from qpsvm.kkt.offset import best_offset
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.kkt.recover import recover_alpha
-from qpsvm.kkt.witness import find_witness
 from qpsvm.limits import require_memory
 from qpsvm.solvers.conditioning import conditionings
 from qpsvm.solvers.outcome import Checked, Goal, Outcome
 from qpsvm.solvers.polish import polish
 from qpsvm.solvers.quirks import quirks_of, solver_options
+from qpsvm.solvers.ray import witness_from
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -82,7 +82,7 @@ def solve_declared(
         outcome = outcome.or_better(attempt)
         if problem.hard and not outcome.settled and witness is None and not goal.expired:
             suspicion = np.ones(problem.n) if reading.alpha is None else reading.alpha
-            witness = find_witness(problem, np.nan_to_num(suspicion))
+            witness = witness_from(problem, np.nan_to_num(suspicion), goal)
         if not outcome.settled:
             outcome = replace(outcome, witness=witness)
         if outcome.settled or goal.expired or not polishing:

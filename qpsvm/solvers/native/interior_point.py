@@ -15,9 +15,9 @@ import numpy as np
 from formulations.base import Array
 from qpsvm.kkt.check import allowed_gap
 from qpsvm.kkt.problem import Answer, Problem
-from qpsvm.kkt.witness import find_witness
 from qpsvm.solvers.outcome import Checked, Goal, Outcome
 from qpsvm.solvers.polish import ROUNDS, polish
+from qpsvm.solvers.ray import witness_from
 from qpsvm.solvers.system import ColumnSystem, RowSystem, linear_system
 
 _MOST_STEPS = 200
@@ -44,7 +44,7 @@ def interior_point(problem: Problem, goal: Goal) -> Outcome:
                     squared_norm, 1 / problem.rows.typical_square
                 ):
                     suspect_at = math.inf
-                    witness = find_witness(problem, answer.alpha)
+                    witness = witness_from(problem, answer.alpha, goal)
                     if witness is not None and witness.proves:
                         return Outcome(None, witness)
                 continue
@@ -61,7 +61,7 @@ def interior_point(problem: Problem, goal: Goal) -> Outcome:
         polished = polish(problem, best.answer, goal, ROUNDS)
     best = polished if polished is not None and polished.ok else best.or_better(polished)
     if problem.hard and not best.ok and witness is None and not goal.expired:
-        witness = find_witness(problem, answer.alpha)
+        witness = witness_from(problem, answer.alpha, goal)
     return Outcome(best, None if best.ok else witness)
 
 

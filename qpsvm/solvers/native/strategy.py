@@ -74,8 +74,13 @@ def _quickly_on_tall(problem: Problem, goal: Goal, start: Answer | None) -> Chec
 
 def _large_both_ways(problem: Problem, goal: Goal, start: Answer | None) -> Iterator[Outcome]:
     descent, most_work = CoordinateDescent(problem, start), _MOST_PASSES * problem.pass_work
-    rough = descend(problem, goal, descent, min(most_work, interior_point_work(problem) / 16))
-    yield rough
+    exact_work, gap = interior_point_work(problem), math.inf
+    for share in (32, 16, 8, 4, 2):  # twice the work must bring a tenth of the gap
+        rough = descend(problem, goal, descent, min(most_work, exact_work / share))
+        yield rough
+        if not descent.gap < gap / 10:
+            break
+        gap = descent.gap
     largest = math.sqrt(usable_memory() / _BYTES_A_SYSTEM_ENTRY)
     if rough.best is not None:
         yield finish_on_band(problem, goal, rough.best, min(0.7 * problem.n, largest))

@@ -15,7 +15,6 @@ from qpsvm.solvers.polish import check_finished
 from qpsvm.solvers.system import Cholesky
 
 _FIRST_LOOK = 100  # passes over the data before the first search for a witness
-_SUSPECTS = 256
 
 
 def solve_in_row_space(problem: Problem, goal: Goal, start: Answer | None) -> Outcome:
@@ -32,7 +31,7 @@ def solve_in_row_space(problem: Problem, goal: Goal, start: Answer | None) -> Ou
 
 def descend(problem: Problem, goal: Goal, descent: CoordinateDescent, budget: float) -> Outcome:
     """Coordinate descent until its answer checks, or `budget` numbers have been read."""
-    tol, look = goal.tol / 2, descent.work + _FIRST_LOOK * problem.pass_work
+    tol, look = goal.tol / 2, max(_FIRST_LOOK * problem.pass_work, 1.5 * descent.work)
     while True:
         converged = descent.run(tol, min(look, budget), goal)
         spent, answer = descent.work >= budget or goal.expired, descent.answer
@@ -42,9 +41,9 @@ def descend(problem: Problem, goal: Goal, descent: CoordinateDescent, budget: fl
                 return Outcome(checked, out_of_iterations=spent)
             tol /= 4
             continue
-        look *= 3
+        look = 3 * descent.work
         if problem.hard and problem.margins(answer.theta, answer.theta0).min() <= 0:
-            witness = find_witness(problem, answer.alpha, _SUSPECTS)
+            witness = find_witness(problem, answer.alpha)
             if witness is not None and witness.proves:
                 return Outcome(None, witness)
 
