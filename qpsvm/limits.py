@@ -8,6 +8,8 @@ from formulations.errors import InputError
 # Below this, asking the system would cost more than the work.
 _ALWAYS_FITS = 64 << 20
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_MOST_FEATURES = 2**31 - 1
+_BYTES_PER_FEATURE = 128  # a solve keeps several dense vectors of this length, and reports one
 
 
 def usable_memory() -> int:
@@ -37,3 +39,14 @@ def require_memory(size: float, what: str, instead: str) -> None:
             f"{what} needs about {size / 1e9:,.1f} GB of memory and "
             f"{usable_memory() / 1e9:,.1f} GB is free: {instead}"
         )
+
+
+def require_width(width: int, what: str) -> None:
+    """Refuse a sparse matrix whose θ could not be held, however few its entries."""
+    instead = "renumber the features that occur from 1, or hash them into fewer"
+    if width > _MOST_FEATURES:
+        raise InputError(
+            f"{what} means a θ of {8 * width // 10**9:,} GB, and the limit is "
+            f"{_MOST_FEATURES:,} features: {instead}"
+        )
+    require_memory(_BYTES_PER_FEATURE * width, what, instead)

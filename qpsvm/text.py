@@ -56,17 +56,24 @@ def table(rows: Iterable[Sequence[Any]], keys: int = 0) -> str:
     columns = [[*map(cell, column)] for column in zip(*rows, strict=True)]
     if not keys:
         return _side_by_side(columns)
-    blocks, room = [columns[: keys + 1]], screen_width()
-    for column in columns[keys + 1 :]:
-        if sum(_width(each) + 2 for each in blocks[-1]) + _width(column) > room:
-            blocks.append(columns[:keys])
-        blocks[-1].append(column)
+    blocks = _blocks(columns, keys, room := screen_width())
+    while len(blocks) > 1 and room and len(even := _blocks(columns, keys, room)) == len(blocks):
+        blocks, room = even, room - 1
     return "\n\n".join(map(_side_by_side, blocks))
 
 
 def long_table(arrays: Mapping[str, Any]) -> str:
     """What `table` would make of these columns, quick enough for millions of rows."""
     return _side_by_side([[name, *_cells(values)] for name, values in arrays.items()])
+
+
+def _blocks(columns: list[list[str]], keys: int, room: int) -> list[list[list[str]]]:
+    blocks = [columns[: keys + 1]]
+    for column in columns[keys + 1 :]:
+        if sum(_width(each) + 2 for each in blocks[-1]) + _width(column) > room:
+            blocks.append(columns[:keys])
+        blocks[-1].append(column)
+    return blocks
 
 
 def _cells(values: Any) -> Iterable[str]:

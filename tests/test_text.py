@@ -16,5 +16,5 @@ def test_a_long_table_is_the_same_table():
 
 
 def test_a_wide_table_goes_on_below_with_its_keys(monkeypatch):
-    monkeypatch.setattr(text, "screen_width", lambda: 7)
-    assert text.table(["kabc", "1234"], keys=1) == "k  a  b\n1  2  3\n\nk  c\n1  4"
+    monkeypatch.setattr(text, "screen_width", lambda: 10)
+    assert text.table(["kabcd", "12345"], keys=1) == "k  a  b\n1  2  3\n\nk  c  d\n1  4  5"

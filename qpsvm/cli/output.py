@@ -3,9 +3,12 @@
 import json
 import math
 import os
+import signal
 import sys
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from threading import current_thread, main_thread
 from time import perf_counter
 from typing import Any, NoReturn, TypeVar
 
@@ -20,7 +23,7 @@ Result = TypeVar("Result")
 VERIFIED, NOT_VERIFIED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _TICK = 0.25  # seconds between redraws, and before the first
 _COLUMNS = 80  # of a terminal that does not tell
-_LOG_EVERY = 5.0  # seconds between lines when standard error is not a terminal
+_TICKS_A_LINE = 20  # when standard error is not a terminal
 
 
 def note(words: str) -> None:
@@ -72,15 +75,36 @@ def with_progress(doing: str, work: Callable[[Callable[[str], None]], Result]) -
     said, began, erase = [doing], perf_counter(), _erasing()
     with ThreadPoolExecutor(1) as pool:
         try:
-            future = pool.submit(work, said.append)
-            while wait([future], _TICK if erase else _LOG_EVERY).not_done:
-                _show(printable(said[-1]), f" … {perf_counter() - began:.0f} s")
+            future, ticks = pool.submit(work, said.append), 0
+            while wait([future], _TICK).not_done:
+                _reclaim_ctrl_c()
+                ticks += 1
+                if erase or ticks % _TICKS_A_LINE == 0:
+                    _show(printable(said[-1]), f" … {perf_counter() - began:.0f} s")
             print(erase, end="", file=sys.stderr, flush=True)
             return future.result()
         except KeyboardInterrupt:
-            note("Stopped.")
-            discard_unfinished()
-            os._exit(INTERRUPTED)  # an ordinary exit would wait for the solver
+            _stop_now()
+
+
+def _reclaim_ctrl_c() -> None:
+    """Some solvers put a handler of their own in place of Python's, and SCS then carries on."""
+    if current_thread() is main_thread():
+        signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
+
+
+def _stop_now() -> NoReturn:
+    """An ordinary exit would wait for the solver, so this one cleans up by itself."""
+    try:
+        import psutil
+
+        note("Stopped.")
+        discard_unfinished()
+        for worker in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                worker.terminate()
+    finally:
+        os._exit(INTERRUPTED)
 
 
 def _show(doing: str, elapsed: str) -> None:

@@ -1,5 +1,6 @@
 """`qpsvm tune`."""
 
+import os
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -78,6 +79,8 @@ def tune(
     data = raw.read_with_progress(file)
     name = formulation or ("hinge" if problem.lam else "soft")
     chosen = replace(problem, C=None, lam=None).formulation(name, data)
+    # After a Ctrl-C, joblib's tracker cleans up for the workers, and need not say so.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     tuning = with_progress(
         "Tuning",
         lambda _: study.tune(

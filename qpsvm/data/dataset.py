@@ -12,6 +12,7 @@ from formulations.errors import InputError
 from qpsvm.data.labels import Classes, as_labels, distinct, encode, find_label
 from qpsvm.data.matrix import as_matrix, column_names
 from qpsvm.data.standardize import Standardizer
+from qpsvm.limits import require_width
 
 ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"] | None
 
@@ -75,6 +76,7 @@ def as_dataset(
             raise InputError("a Dataset already holds its labels and weights: pass it alone")
         return X
     matrix = as_matrix(X)
+    require_width(matrix.shape[1], f"a matrix of {matrix.shape[1]:,} columns")
     labels = as_labels(y, matrix.shape[0])
     weights = as_weights(sample_weight, len(labels))
     kept = None

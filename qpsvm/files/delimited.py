@@ -21,6 +21,8 @@ from qpsvm.files.sheet import Column, Sheet, numbered
 from qpsvm.files.source import is_comment, open_text, text_codec
 from qpsvm.limits import require_memory
 
+_BLOCK_BYTES = 1 << 20
+
 
 def read_delimited(path: Path, head: list[str], options: ReadOptions) -> Sheet:
     layout = find_layout(head, options)
@@ -30,7 +32,7 @@ def read_delimited(path: Path, head: list[str], options: ReadOptions) -> Sheet:
         f"a table of about {rows:,.0f} × {layout.width:,}",
         "use fewer rows, a LIBSVM file if it is sparse, or a memory-mapped array from Python",
     )
-    columns = _parse(path, layout, options.encoding)
+    columns = _parse(path, layout, options.encoding, _may_be_padded(path, head[: layout.skip]))
     line_of = partial(_line_of, path, layout, options.encoding)
     empty = _empty_rows(columns)
     if len(empty):
@@ -51,7 +53,16 @@ def read_delimited(path: Path, head: list[str], options: ReadOptions) -> Sheet:
     return Sheet(columns[edges], names, bool(layout.header), layout.decimal, notes, line_of)
 
 
-def _parse(path: Path, layout: Layout, encoding: str) -> list[Column]:
+def _may_be_padded(path: Path, above_data: list[str]) -> bool:
+    """Passing over spaces slows pandas by a third, so a large file is first searched for one."""
+    if path.stat().st_size < _BLOCK_BYTES:
+        return True
+    with path.open("rb") as stream:
+        stream.seek(sum(map(len, above_data)))
+        return any(b" " in block for block in iter(partial(stream.read, _BLOCK_BYTES), b""))
+
+
+def _parse(path: Path, layout: Layout, encoding: str, padded: bool) -> list[Column]:
     import pandas as pd
 
     # Given a path, pandas reads on several threads; but it miscounts lines after a lone return.
@@ -68,7 +79,7 @@ def _parse(path: Path, layout: Layout, encoding: str) -> list[Column]:
                 header=None,
                 names=range(layout.width),
                 skiprows=layout.skip,
-                skipinitialspace=True,
+                skipinitialspace=padded,
                 na_values=MISSING_MARKS,
                 keep_default_na=False,
                 encoding=text_codec(encoding),

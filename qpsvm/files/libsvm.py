@@ -11,11 +11,11 @@ from formulations.base import Array, Indices
 from formulations.errors import InputError
 from qpsvm.data.matrix import LARGEST_VALUE
 from qpsvm.files.columns import labels_of
-from qpsvm.files.matrices import feature_columns, require_width, without_dropped
+from qpsvm.files.matrices import feature_columns, without_dropped
 from qpsvm.files.options import ReadOptions
 from qpsvm.files.source import open_text
 from qpsvm.files.table import Table
-from qpsvm.limits import require_memory
+from qpsvm.limits import require_memory, require_width
 
 _NUMBER = r"[+-]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?+[0-9]++)?+"
 _PAIR = re.compile(rf"[0-9]{{1,30}}+:{_NUMBER}")

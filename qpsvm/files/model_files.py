@@ -13,8 +13,8 @@ import numpy as np
 
 from formulations.base import Array, Matrix
 from formulations.errors import InputError
-from qpsvm.files.matrices import require_width
 from qpsvm.files.source import open_text, reading
+from qpsvm.limits import require_width
 
 Lines: TypeAlias = Iterator[tuple[int, list[str]]]
 

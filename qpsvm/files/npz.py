@@ -15,10 +15,10 @@ from formulations.base import Matrix
 from formulations.errors import InputError
 from qpsvm.data.labels import as_labels, listing
 from qpsvm.data.matrix import as_matrix
-from qpsvm.files.matrices import feature_columns, require_width, without_dropped
+from qpsvm.files.matrices import feature_columns, without_dropped
 from qpsvm.files.options import ReadOptions
 from qpsvm.files.table import Table
-from qpsvm.limits import require_memory
+from qpsvm.limits import require_memory, require_width
 
 _CSR = ("data", "indices", "indptr", "shape")
 _WANTED = {"X", "x", "y", "Y", "format", *_CSR}

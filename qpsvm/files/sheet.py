@@ -48,7 +48,7 @@ def number_in(name: str | None) -> int | None:
 
 
 def column_matcher(names: Sequence[str]) -> Matcher:
-    """Finds the column of a name, or else the only one that differs from it in case or spaces."""
+    """Finds the column of a name, or else the only one that differs in case, spaces or `_`."""
     exact = {name: place for place, name in enumerate(names)}
     near: dict[str, int | None] = {}
     for place, folded in enumerate(map(_folded, names)):
@@ -78,4 +78,4 @@ def _column_numbered(wanted: str, names: Sequence[str], option: str) -> int:
 
 
 def _folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return " ".join(name.replace("_", " ").split()).casefold()

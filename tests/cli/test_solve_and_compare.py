@@ -95,7 +95,7 @@ def test_bad_input_is_one_line(arguments, message):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no SIGINT to send")
-@pytest.mark.parametrize("solver", ["osqp", "clarabel"])
+@pytest.mark.parametrize("solver", ["osqp", "clarabel", "scs"])
 def test_long_work_shows_progress_and_ctrl_c_stops_it(solver, tmp_path):
     X, y = blobs(60_000, 60)
     np.savez(tmp_path / "long.npz", X=X * np.logspace(-3, 3, 60), y=y)

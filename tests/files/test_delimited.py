@@ -212,3 +212,9 @@ def test_integers_beyond_int64_and_long_decimals(saved):
     texts = ["123456789012345678901234567", "18446744073709551615", "0." + "0" * 30 + "1234567"]
     table = read_table(saved("a,b,c,y\n" + ",".join(texts) + ",1\n1,2,3,0\n"))
     assert table.X[0].tolist() == [float(text) for text in texts]
+
+
+@pytest.mark.parametrize("last", ["1,2,no\n", '1, "2", "no"\n , , \n'])
+def test_padding_far_down_a_large_file(saved, last):
+    table = read_table(saved(CLEAN + ROWS * 20_000 + last))
+    assert (len(table.X), table.X[-1].tolist(), table.labels[-1]) == (100_006, [1, 2], "no")

@@ -136,6 +136,11 @@ def test_a_model_without_names_finds_its_columns_by_position(saved, text, labell
     assert (table.labels is not None) == labelled
 
 
+def test_names_match_whatever_their_case_and_underscores(saved):
+    table = read_for_model(saved("Age,Body Mass\n1,2\n"), ["body_mass", "age"], 2, None)
+    assert table.X.tolist() == [[2, 1]]
+
+
 def test_a_model_from_arrays_counts_columns(saved):
     path = saved("1,2,0\n3,5,1\n")
     assert read_for_model(path, None, 2, None).labels.tolist() == [0, 1]
