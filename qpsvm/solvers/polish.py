@@ -162,7 +162,9 @@ def check_finished(
     problem: Problem, answer: Answer, goal: Goal, margins: Array | None = None
 ) -> Checked:
     """Check a finished answer, or θ = 0 or a slightly longer θ where that is the better one."""
-    if 0 < problem.rows.square(answer.theta) * problem.rows.typical_square < 1e-14:
+    row_size = math.sqrt(problem.rows.typical_square)
+    noise = 1e-7 / row_size + 4 * ROUNDING * row_size * float(answer.alpha.sum())
+    if 0 < math.sqrt(problem.rows.square(answer.theta)) < noise:
         theta0 = sum(offset_interval(problem, np.zeros(problem.n))) / 2
         zero = Answer(np.zeros(problem.d), theta0, answer.alpha)
         if (report := check_answer(problem, zero, goal.tol, theta0 * problem.y)).ok:

@@ -9,6 +9,7 @@ from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.kkt.witness import find_witness
 from qpsvm.solvers.native.coordinate import CoordinateDescent
 from qpsvm.solvers.native.direct import solve_directly
+from qpsvm.solvers.native.interior_point import interior_point
 from qpsvm.solvers.native.working_set import nearest_margin, solve_on_band
 from qpsvm.solvers.outcome import Checked, Goal, Outcome
 from qpsvm.solvers.polish import check_finished
@@ -55,4 +56,9 @@ def finish_on_band(problem: Problem, goal: Goal, rough: Checked, most_rows: floa
     band |= nearest_margin(margins, int(1.3 * np.count_nonzero(band)) + 50)
     if np.count_nonzero(band) > most_rows:
         return Outcome(rough)
-    return solve_on_band(problem, goal, rough.answer, margins, band, most_rows)
+    return solve_on_band(problem, goal, rough.answer, margins, band, most_rows, _factor, _factor)
+
+
+def _factor(problem: Problem, goal: Goal, _: Answer) -> Outcome:
+    """Descent has stalled, so go straight to the interior point."""
+    return interior_point(problem, goal)

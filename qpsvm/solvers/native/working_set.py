@@ -70,6 +70,7 @@ def solve_on_band(
     band: Mask,
     most_rows: float,
     first: Solver = solve_directly,
+    later: Solver = solve_directly,
 ) -> Outcome:
     """Solve on `band`, adding the rows that object, until none does or it passes `most_rows`."""
     inside = np.zeros(problem.n, dtype=bool) if problem.hard else margins < 1
@@ -100,7 +101,7 @@ def solve_on_band(
             inside &= ~idle
         # The rows that nearly object come too, or they would each cost a round.
         band[largest(wrong, 50 + int(np.clip(objecting, size // 8, size // 2)))] = True
-        solve = solve_directly  # the last answer is exact but for the rows just added
+        solve = later  # the last answer is exact but for the rows just added
     return Outcome(Checked(start, check_answer(problem, start, goal.tol, margins)), witness)
 
 
