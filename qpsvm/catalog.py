@@ -175,6 +175,7 @@ def _matched(found: Any, given: Mapping[str, Any], total_weight: float) -> dict[
         raise InputError(f"{found.name} has only one convention: leave out --no-half")
     if C is None:
         C = 1.0 if lam is None else C_from_lam(lam, total_weight, half=half)
+    SoftMargin(C)  # refuses a bad C with the reason, even if only λ is wanted
     if lam is None and "lam" in _parameter_names(found):
         lam = lam_from_C(C, total_weight, half=half)
     return {**given, "C": C, "lam": lam}

@@ -72,6 +72,7 @@ def test_a_setting_goes_to_the_formulations_that_have_it():
         ("-f nu --lam 5", "--lam has no effect on nu"),
         ("-f mine.py:Elastic --set mix=1 --lam 5", "--lam has no effect"),
         ("-C 5 --lam 5", "not both"),
+        ("-f hinge -C 0", "ignores the data"),
         ("-f hinge -C 5 --lam 5", "not both"),
         ("-f hinge --lam 5 --no-half", "--no-half has no effect"),
         ("--set offset=no", "an option of its own, --no-offset"),
