@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from formulations.base import StandardFormulation
+from formulations.base import Array, Indices, StandardFormulation
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.kernel_rows import TESTED_ROWS, Expansion, KernelRows
 from qpsvm.kkt.offset import offset_interval
@@ -106,11 +106,26 @@ def _unverified(
     advice = f"Try solver={others}, or standardize the columns."
     if margin_bound is not None:
         advice = f"No separator has a margin above {margin_bound:.3g}. {advice}"
+    answered = outcome.best is not None or margin_bound is not None
+    return unverified(solver, outcome.claim, goal, advice, answered, outcome.out_of_iterations)
+
+
+def unverified(
+    solver: str, claim: str, goal: Goal, advice: str, answered: bool, out_of_iterations: bool
+) -> tuple[Status, str]:
+    """The status and the message of a solve that the check did not pass."""
     if goal.expired:
         return Status.LIMIT, "The time limit ran out. Allow more time, or loosen tol."
-    if outcome.out_of_iterations:
+    if out_of_iterations:
         return Status.LIMIT, f"{solver} ran out of iterations. {advice}"
-    said = f'{solver} said "{outcome.claim}"' if outcome.claim else f"{solver} stopped"
-    if outcome.best is None and margin_bound is None:
+    said = f'{solver} said "{claim}"' if claim else f"{solver} stopped"
+    if not answered:
         return Status.FAILED, f"{said} and left no answer to check. {advice}"
     return Status.INACCURATE, f"{said}, but the check does not bear it out. {advice}"
+
+
+def on_all_rows(values: Array, kept: Indices, n: int) -> Array:
+    """A value for each of n rows, from those of the `kept` ones: the others get zero."""
+    everywhere = np.zeros(n)
+    everywhere[kept] = values
+    return everywhere

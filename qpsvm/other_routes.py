@@ -10,6 +10,7 @@ from formulations.base import Array, Formulation, Reading, StandardFormulation
 from formulations.custom import Constrained
 from formulations.errors import InputError
 from formulations.zero_one import ZeroOne, require_small
+from qpsvm.conclusion import on_all_rows, unverified
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.rows import Rows, far_centre
 from qpsvm.kkt.problem import Problem
@@ -18,12 +19,25 @@ from qpsvm.solution import Solution, Status
 from qpsvm.solvers.declared import require_declarable
 from qpsvm.solvers.mixed_integer import search
 from qpsvm.solvers.outcome import Goal
+from qpsvm.solvers.quirks import installed_solvers
 
 if TYPE_CHECKING:
     from qpsvm.solvers.custom import Attempt
 
 ZERO_ONE_SECONDS = 60.0  # when no time limit is given
+_FEWER_ROWS = "use fewer rows, or a standard formulation with the native solver"
 _SCIP_GAP = 1e-6  # the finest that SCIP's bound can be relied on
+
+
+def suited_solvers(formulation: Formulation, data: Dataset) -> list[str]:
+    """Two unlike solvers that can take the formulation, or the one that it has."""
+    if isinstance(formulation, StandardFormulation):
+        return ["osqp", "clarabel"]
+    require_declarable(data, _FEWER_ROWS)
+    problem = formulation.declare(data.weighted_rows()).problem
+    # OSQP takes no cone, and seldom converges on a linear program.
+    other = "scs" if not problem.is_qp() else "highs" if problem.objective.expr.is_pwl() else "osqp"
+    return [other, "clarabel"] if other in installed_solvers() else ["clarabel"]
 
 
 def solve_zero_one(formulation: ZeroOne, data: Dataset, solver: str, goal: Goal) -> Solution:
@@ -72,7 +86,7 @@ def solve_general(
     if solver == "native":
         raise InputError(f"the native solver takes only the standard five, not {formulation!r}")
     solver = "clarabel" if solver == "auto" else solver
-    require_declarable(data, "use fewer rows, or a standard formulation with the native solver")
+    require_declarable(data, _FEWER_ROWS)
     found = solve_custom(formulation, data.weighted_rows(), solver, goal, polishing)
     if not found.ok and (witness := _witness_against_base(formulation, data)) is not None:
         message = "No hyperplane separates the classes, even without the added constraints."
@@ -85,6 +99,9 @@ def solve_general(
     rows = Rows(data.X, centre)
     theta, theta0, alpha = _classifier(found.reading, rows, data)
     at_centre = theta0 if centre is None else theta0 + theta @ centre
+    margins = data.y * (rows.scores(theta) + at_centre)
+    if found.margins is not None:
+        margins[data.weights > 0] = found.margins
     if found.ok and not theta.any():
         message = "The optimum has θ = 0, so every row gets the same score."
     own = {k: v for k, v in found.variables.items() if k not in ("theta", "theta0")}
@@ -97,19 +114,19 @@ def solve_general(
         theta=theta,
         theta0=theta0,
         alpha=alpha,
-        margins=data.y * (rows.scores(theta) + at_centre),
+        margins=margins,
         objective=found.objective,
         kkt=found.report,
         raw_kkt=found.raw,
-        multipliers={name: _on_all_rows(each, data) for name, each in found.multipliers.items()},
-        variables={name: _on_all_rows(each, data) for name, each in own.items()},
+        multipliers={name: _per_row(each, data) for name, each in found.multipliers.items()},
+        variables={name: _per_row(each, data) for name, each in own.items()},
     )
 
 
 def _classifier(reading: Reading, rows: Rows, data: Dataset) -> tuple[Array, float, Array | None]:
     """θ, θ₀, and α if it is one: the margin's multipliers need not give θ = Σαₜyₜxₜ."""
     theta, theta0 = reading.theta, reading.theta0 or 0.0
-    alpha = None if reading.alpha is None else _on_all_rows(reading.alpha, data)
+    alpha = None if reading.alpha is None else _per_row(reading.alpha, data)
     if alpha is None or alpha.shape != (data.n,):
         if theta is None:
             raise InputError("the formulation's `read` gives neither θ nor an α for each row")
@@ -121,14 +138,10 @@ def _classifier(reading: Reading, rows: Rows, data: Dataset) -> tuple[Array, flo
     return theta, theta0, alpha if holds else None
 
 
-def _on_all_rows(values: Array, data: Dataset) -> Array:
-    """A value for each row, with zeros put in for the rows of no weight."""
-    kept = data.weights > 0
-    if values.shape != (kept.sum(),):
-        return values
-    everywhere = np.zeros(data.n)
-    everywhere[kept] = values
-    return everywhere
+def _per_row(values: Array, data: Dataset) -> Array:
+    """Values that go with the rows of some weight, for all the rows. Others stay as they are."""
+    kept = np.flatnonzero(data.weights)
+    return on_all_rows(values, kept, data.n) if values.shape == kept.shape else values
 
 
 def _witness_against_base(formulation: Formulation, data: Dataset) -> Array | None:
@@ -139,7 +152,7 @@ def _witness_against_base(formulation: Formulation, data: Dataset) -> Array | No
     problem = Problem.pose(data, formulation.common_form(data.weights))
     kept = np.flatnonzero(data.weights)
     witness = find_witness(problem.take(kept), np.ones(len(kept))) if problem.hard else None
-    return _on_all_rows(witness.weights, data) if witness and witness.proves else None
+    return _per_row(witness.weights, data) if witness and witness.proves else None
 
 
 def _verdict(found: Attempt, solver: str, goal: Goal) -> tuple[Status, str]:
@@ -147,14 +160,8 @@ def _verdict(found: Attempt, solver: str, goal: Goal) -> tuple[Status, str]:
         return Status.OPTIMAL, ""
     other = "" if solver == "clarabel" else 'solver="clarabel", '
     advice = f"Try {other}standardized columns or a looser tol."
-    said = f'{solver} said "{found.claim}"'
-    if goal.expired:
-        return Status.LIMIT, "The time limit ran out. Allow more time, or loosen tol."
-    if found.claim == "user_limit":
-        return Status.LIMIT, f"{solver} ran out of iterations. {advice}"
-    if found.report is not None:
-        return Status.INACCURATE, f"{said}, but the check does not bear it out. {advice}"
     if found.claim.startswith(("infeasible", "unbounded")):
         advice = "That claim is not verified: see whether the constraints can hold together and "
         advice += "keep the objective from falling without end."
-    return Status.FAILED, f"{said} and left no answer to check. {advice}"
+    answered = found.report is not None
+    return unverified(solver, found.claim, goal, advice, answered, found.claim == "user_limit")

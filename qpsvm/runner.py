@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -12,7 +13,7 @@ from formulations.errors import InputError
 from formulations.perceptron import Perceptron
 from formulations.zero_one import ZeroOne
 from qpsvm.baseline import run_perceptron
-from qpsvm.conclusion import conclude
+from qpsvm.conclusion import conclude, on_all_rows
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
 from qpsvm.data.feature_map import FeatureMap
 from qpsvm.data.kernel_data import kernel_data, kernel_of, rows_or_gram
@@ -137,7 +138,7 @@ def _solve_standard(
     else:
         outcome = declared(solver)
     if kept is not None:
-        outcome = _on_all_rows(outcome, whole, kept, goal)
+        outcome = _with_all_rows(outcome, whole, kept, goal)
     return conclude(formulation, data, whole, form.unit, outcome, solver, goal)
 
 
@@ -163,14 +164,9 @@ def _start(earlier: Solution | None, problem: Problem, kept: Indices | None) -> 
     return Answer(earlier.theta, theta0, alpha if kept is None else alpha[kept])
 
 
-def _on_all_rows(outcome: Outcome, whole: Problem, kept: Indices, goal: Goal) -> Outcome:
+def _with_all_rows(outcome: Outcome, whole: Problem, kept: Indices, goal: Goal) -> Outcome:
     """Put the rows of no weight back, so that row numbers are the user's."""
-
-    def spread(values: Array) -> Array:
-        everywhere = np.zeros(whole.n)
-        everywhere[kept] = values
-        return everywhere
-
+    spread = partial(on_all_rows, kept=kept, n=whole.n)
     best, witness, raw = outcome.best, outcome.witness, outcome.raw
     return replace(
         outcome,

@@ -19,10 +19,15 @@ from tests.support import blobs, separable
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # scikit-learn's own, on labels of NaN
-@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # cubes of raw 100s
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "precomputed"])
 def test_passes_the_checks_of_scikit_learn(kernel):
-    results = check_estimator(SVMClassifier(kernel=kernel), on_skip=None)
-    assert sum(each["status"] == "passed" for each in results) > 50
+    results = check_estimator(SVMClassifier(kernel=kernel), on_skip=None, on_fail=None)
+    errors = [each["exception"] for each in results if each["status"] == "failed"]
+    # Two checks fit a Gram matrix that is cut to integers or shifted, and so is no longer one.
+    assert len(errors) == (2 if kernel == "precomputed" else 0), errors
+    assert all("indefinite" in str(error.__cause__ or error) for error in errors)
+    assert sum(each["status"] == "passed" for each in results) > 45
 
 
 @pytest.mark.parametrize(

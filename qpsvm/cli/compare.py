@@ -21,7 +21,7 @@ def compare(
     ] = None,
     solvers: Annotated[
         list[str] | None,
-        typer.Option("--solver", help="Repeatable. By default osqp and clarabel."),
+        typer.Option("--solver", help="Repeatable. By default clarabel and, if it suits, osqp."),
     ] = None,
     baseline: Annotated[
         bool, typer.Option("--baseline", help="Add the perceptron, with its margin.")
@@ -55,7 +55,7 @@ def compare(
         lambda say: study.compare(
             chosen,
             data,
-            solvers=solvers or study.DEFAULT_SOLVERS,
+            solvers=solvers or None,
             baseline=baseline,
             progress=say,
             **vars(solving),

@@ -32,6 +32,11 @@ _CACHE_LINE = 64
 _LINES_AHEAD = 4  # the processor's own prefetcher takes over from there
 
 
+def compiled_in_order(signature: str) -> Any:
+    """Compile at once, with every sum in the order written: for loops that rely on its rounding."""
+    return njit(signature, cache=CACHE, **(_SETTINGS | {"fastmath": {"contract"}}))
+
+
 @intrinsic
 def _prefetch_address(context: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:

@@ -145,9 +145,8 @@ class Gram:
         else:
             return np.arange(len(rows))
         if loops := _loops():
-            loops.gather(
-                source, slots.copy(), columns.copy(), target, lines
-            )  # it takes no strided views
+            # It takes no strided views.
+            loops.gather(source, slots.copy(), columns.copy(), target, lines)
         else:
             for row in np.flatnonzero(slots >= 0):
                 target[lines[row]] = source[slots[row]][columns]

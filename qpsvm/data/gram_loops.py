@@ -3,10 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from formulations.base import Array, Indices
-from qpsvm.data.compiled import CACHE
+from qpsvm.data.compiled import compiled_in_order
 
 _LOG2_E = 1 / math.log(2)
 # ln 2 in two parts, the first so short that k times it is exact.
@@ -18,7 +17,7 @@ _TAYLOR = np.array([1 / math.factorial(power) for power in range(14)])
 _LEAST = -80.0
 
 
-@njit("void(float64[::1])", cache=CACHE, nogil=True, fastmath={"contract"})
+@compiled_in_order("void(float64[::1])")
 def exp_in_place(values: Array) -> None:
     """eˣ = 2ᵏ·eʳ with |r| ≤ ½ ln 2, correct to the last digit or so, for x below 700.
 
@@ -37,12 +36,7 @@ def exp_in_place(values: Array) -> None:
         values[place] = (even + r * odd) * scale if x > _LEAST else 0.0
 
 
-@njit(
-    "float64[::1](float64[:, ::1], intp[::1], float64[::1])",
-    cache=CACHE,
-    nogil=True,
-    fastmath={"contract"},
-)
+@compiled_in_order("float64[::1](float64[:, ::1], intp[::1], float64[::1])")
 def combine_rows(matrix: Array, rows: Indices, weights: Array) -> Array:
     """Σ weights·matrix[rows], without the copy that indexing makes."""
     total = np.zeros(matrix.shape[1])
@@ -59,11 +53,7 @@ def combine_rows(matrix: Array, rows: Indices, weights: Array) -> Array:
     return total
 
 
-@njit(
-    "void(float64[:, ::1], intp[::1], intp[::1], float64[:, ::1], intp[::1])",
-    cache=CACHE,
-    nogil=True,
-)
+@compiled_in_order("void(float64[:, ::1], intp[::1], intp[::1], float64[:, ::1], intp[::1])")
 def gather(matrix: Array, rows: Indices, columns: Indices, target: Array, lines: Indices) -> None:
     """target[lines] = matrix[rows][:, columns], but for the rows that are negative."""
     for k in range(len(rows)):

@@ -1,6 +1,9 @@
 """The rows φ(xₜ) of a kernel, and a classifier made of them."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -24,6 +27,7 @@ class KernelRows(Rows):
 
     def __init__(self, data: Examples, kernel: Kernel) -> None:
         self.n = self.d = data.n
+        self.direct = True
         self.examples, self.kernel = data, kernel.fitted(data)
         self._last: tuple[Array, Array] = (np.zeros(self.n), np.zeros(self.n))
         if isinstance(kernel, Precomputed):
@@ -84,6 +88,32 @@ class KernelRows(Rows):
         require_semidefinite(self.matrix.among(sample), self._name)
 
 
+_shared: ContextVar[list[KernelRows] | None] = ContextVar("shared_rows", default=None)
+
+
+@contextmanager
+def sharing_gram() -> Iterator[None]:
+    """Within this block, solves on the same rows keep the kernel's values for one another."""
+    token = _shared.set([])
+    try:
+        yield
+    finally:
+        _shared.reset(token)
+
+
+def kernel_rows(data: Examples, kernel: Kernel) -> KernelRows:
+    """The kernel's rows on this data: inside `sharing_gram`, the last ones if they are the same."""
+    held = _shared.get()
+    if held is None:
+        return KernelRows(data, kernel)
+    if not any(
+        r.examples.X is data.X and r.examples.y is data.y and r.kernel == kernel for r in held
+    ):
+        held.clear()
+        held.append(KernelRows(data, kernel))
+    return held[0]
+
+
 @dataclass(frozen=True, eq=False)
 class Expansion:
     """θ = Σ coefficientₜ·φ(vectorₜ) over the support vectors, where coefficientₜ = αₜyₜ.
@@ -106,7 +136,9 @@ class Expansion:
     def scores(self, X: Matrix) -> Array:
         """θ·φ(x) for each row of a validated, and if need be standardized, matrix."""
         if self.vectors is None:
-            return X[:, self.rows] @ self.coefficients
+            everywhere = np.zeros(X.shape[1])  # quicker than picking out the columns
+            everywhere[self.rows] = self.coefficients
+            return Rows(X).scores(everywhere)
         total = np.zeros(X.shape[0])
         if not len(self.rows):
             return total

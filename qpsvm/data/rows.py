@@ -75,6 +75,16 @@ class Rows:
             return (weights.T @ self.X).T
         return reduce(np.add, ((weights[place].T @ block).T for place, block in self._blocks()))
 
+    def scores_and_combination(self, theta: Array, weights: Array) -> tuple[Array, Array]:
+        """X·θ and Xᵀ·u. Rows that need converting are converted once for both."""
+        if self.direct:
+            return self.scores(theta), self.combine(weights)
+        scores, combination = np.empty(self.n), np.zeros(self.d)
+        for place, block in self._blocks():
+            scores[place] = block @ theta
+            combination += weights[place] @ block
+        return scores, combination
+
     def square(self, theta: Array) -> float:
         """‖θ‖²."""
         return float(theta @ theta)

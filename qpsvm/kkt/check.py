@@ -11,7 +11,7 @@ No term is negative, so the gap is summed without cancellation and names the row
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -132,20 +132,32 @@ class KKTReport(Report):
         )
 
 
+class Dual(NamedTuple):
+    """What `feasible_alpha` makes of an α, and the v of that."""
+
+    alpha: Array
+    repair: float
+    v: Array
+
+
 def allowed_gap(tol: float, objective: float, squared_norm: float) -> float:
     """The largest gap with gap ≤ tol·objective and √(2·gap) ≤ 10√tol·‖θ‖."""
     return tol * min(objective, 50 * squared_norm)
 
 
 def check_answer(
-    problem: Problem, answer: Answer, tol: float, margins: Array | None = None
+    problem: Problem,
+    answer: Answer,
+    tol: float,
+    margins: Array | None = None,
+    dual: Dual | None = None,
 ) -> KKTReport:
-    """Judge a finite answer, in two passes over the data; one, if its `margins` are known."""
+    """Judge a finite answer, in a pass for its `margins` and one for its `dual`, unless known."""
     theta = answer.theta
     if margins is None:
         margins = problem.margins(theta, answer.theta0)
-    alpha, repair = feasible_alpha(problem, answer.alpha)
-    v = problem.weighted_sum(alpha)
+    alpha, repair = feasible_alpha(problem, answer.alpha) if dual is None else dual[:2]
+    v = problem.weighted_sum(alpha) if dual is None else dual.v
     found = _residuals(problem, theta, v, margins, alpha, repair)
     if answer.theta0 and not problem.offset:
         found = replace(found, primal=max(found.primal, abs(answer.theta0)))
@@ -183,10 +195,17 @@ def centred_answer(
     if problem.centre is None:
         return Answer(theta, theta0, alpha)
     centred = theta0 + problem.shift_of_scores(theta)
-    doubt = ROUNDING * (abs(theta0) + float(np.abs(theta) @ np.abs(problem.centre)))
+    doubt = offset_doubt(problem, theta, theta0)
     scores = problem.rows.scores(theta) if scores is None else scores
     best = np.clip(centred, *offset_interval(problem, scores))
     return Answer(theta, float(np.clip(best, centred - doubt, centred + doubt)), alpha)
+
+
+def offset_doubt(problem: Problem, theta: Array, theta0: float) -> float:
+    """What rounding can do to the user's θ₀ on its way to the problem's centre."""
+    if problem.centre is None:
+        return 0.0
+    return ROUNDING * (abs(theta0) + float(np.abs(theta) @ np.abs(problem.centre)))
 
 
 def feasible_alpha(problem: Problem, given: Array) -> tuple[Array, float]:

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from formulations.base import Array, Indices, Matrix
 
+UNCOMPILABLE = (ValueError, NotImplementedError, cp.SolverError, cp.DCPError)
 _LARGEST_SVD = 5_000_000  # cells
 _RESOLVED = 1e-9
 
@@ -207,4 +208,7 @@ def _bounds(P: Matrix, c: Array, A: Matrix, b: Array, cones: list[Any]) -> tuple
         found.append((lower if np.isfinite(lower) else -np.inf, upper))
         if abs(upper - lower) <= _RESOLVED:
             break
-    return max(found)
+    lower, upper = max(found)
+    # Clarabel stalls on a level function, as the Lagrangian at an exact answer is. Multipliers of
+    # zero settle that case.
+    return max(lower, -float(np.abs(c).sum())), upper

@@ -21,11 +21,10 @@ import numpy as np
 from formulations.base import Array
 from formulations.errors import InputError, require_positive
 from qpsvm.kkt.cones import Cone, Origin, Orthant, cone_of
-from qpsvm.kkt.conic import ConicForm, conic_form
+from qpsvm.kkt.conic import UNCOMPILABLE, ConicForm, conic_form
+from qpsvm.kkt.problem import EPSILON
 from qpsvm.kkt.problem_report import ProblemCondition, ProblemReport
-from qpsvm.kkt.terms import addends, dense, magnitude
-
-_EPSILON = float(np.finfo(float).eps)
+from qpsvm.kkt.terms import addends, dense, magnitude, minimized
 
 
 class _UndecidedError(Exception):
@@ -87,6 +86,8 @@ def _require_checkable(problem: cp.Problem) -> None:
     if any(leaf.is_complex() for leaf in [*leaves, *problem.constants()]):
         raise _UndecidedError("complex numbers are not supported")
     for leaf in leaves:
+        if leaf.value is None and problem.status in cp.settings.INF_OR_UNB:
+            raise _UndecidedError(f'the solver said "{problem.status}" and left no values to check')
         if leaf.value is None:
             raise _UndecidedError(f"{leaf.name()} has no value: solve the problem first")
     for variable in problem.variables():
@@ -95,8 +96,7 @@ def _require_checkable(problem: cp.Problem) -> None:
 
 
 def _check(problem: cp.Problem, tol: float, names: Mapping[int, str]) -> ProblemReport:
-    sign = -1 if isinstance(problem.objective, cp.Maximize) else 1
-    objective, variables = sign * problem.objective.expr, problem.variables()
+    objective, variables = minimized(problem), problem.variables()
     priced = [
         _price(names.get(each.id, f"constraint {position}"), each)
         for position, each in enumerate(problem.constraints)
@@ -104,7 +104,7 @@ def _check(problem: cp.Problem, tol: float, names: Mapping[int, str]) -> Problem
     try:
         whole = conic_form(objective, problem.constraints, variables)
         relaxed = conic_form(objective - sum(each.term() for each in priced), [], variables)
-    except (ValueError, NotImplementedError, cp.SolverError, cp.DCPError) as error:
+    except UNCOMPILABLE as error:
         raise _UndecidedError(f"cvxpy cannot compile the Lagrangian: {error}") from None
     sizes = _variable_sizes(whole, variables, tol)
     feasibility = [_feasibility(each.name, each.cone, sizes, tol) for each in priced]
@@ -202,7 +202,7 @@ def _row_sizes(cone: Cone, sizes: Mapping[int, Array], tol: float) -> Array:
         return terms
     constants = [abs(dense(t.value)) for t in addends(cone.constraint.expr) if t.is_constant()]
     cap = 10 * max((each[np.isfinite(each)].max(initial=0) for each in constants), default=0)
-    return np.minimum(terms, cap or np.inf) + 4 * _EPSILON / tol * terms
+    return np.minimum(terms, cap or np.inf) + 4 * EPSILON / tol * terms
 
 
 def _condition(name: str, subject: str, parts: Array, total: float, tol: float) -> ProblemCondition:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from formulations.base import Array, CommonForm, Examples, Indices
-from qpsvm.data.kernel_rows import KernelRows
+from qpsvm.data.kernel_rows import kernel_rows
 from qpsvm.data.rows import Rows, far_centre
 from qpsvm.threads import threads_for
 
@@ -37,7 +37,7 @@ class Problem:
     @classmethod
     def pose(cls, data: Examples, form: CommonForm) -> Self:
         if form.kernel is not None:
-            return cls(KernelRows(data, form.kernel), data.y, form.costs, form.offset)
+            return cls(kernel_rows(data, form.kernel), data.y, form.costs, form.offset)
         centre = far_centre(data.X) if form.offset else None
         return cls(Rows(data.X, centre), data.y, form.costs, form.offset, centre)
 

@@ -21,6 +21,12 @@ def dense(value: Any) -> Array:
     return np.asarray(value.toarray() if sparse.issparse(value) else value, dtype=float)
 
 
+def minimized(problem: cp.Problem) -> cp.Expression:
+    """The objective, negated if it is maximized."""
+    objective = problem.objective
+    return -objective.expr if isinstance(objective, cp.Maximize) else objective.expr
+
+
 def addends(expression: cp.Expression) -> Iterator[cp.Expression]:
     """The terms of a sum, through brackets and scalar factors."""
     args = expression.args
@@ -36,6 +42,21 @@ def addends(expression: cp.Expression) -> Iterator[cp.Expression]:
         yield from (cp.multiply(factor, term) for term in addends(rest))
     else:
         yield expression
+
+
+def slope_in(expression: cp.Expression, variable: cp.Variable) -> Array:
+    """How the terms that are linear in the variable alone answer a rise of 1 in every entry."""
+    terms = [
+        term
+        for term in addends(expression)
+        if term.is_affine() and [each.id for each in term.variables()] == [variable.id]
+    ]
+    value, slope = variable.value, np.zeros(expression.shape)
+    for level, sign in ((1.0, 1), (0.0, -1)):
+        variable.save_value(np.full(variable.shape, level))
+        slope += sign * sum(dense(term.value) for term in terms)
+    variable.save_value(value)
+    return slope
 
 
 def magnitude(expression: cp.Expression, sizes: Mapping[int, Array]) -> Any:

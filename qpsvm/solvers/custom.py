@@ -14,12 +14,15 @@ from formulations.custom import Model
 from formulations.errors import InputError
 from formulations.parts import Classifier
 from qpsvm.data.rows import Rows, far_centre
+from qpsvm.kkt.check import ROUNDING
 from qpsvm.kkt.general import check_problem
 from qpsvm.kkt.problem_report import ProblemCondition, ProblemReport
-from qpsvm.kkt.terms import addends, dense, magnitude
+from qpsvm.kkt.slacks import settle_slacks
+from qpsvm.kkt.terms import addends, dense, minimized
 from qpsvm.solvers.declared import run_solver
 from qpsvm.solvers.outcome import Goal
 from qpsvm.solvers.quirks import quirks_of
+from qpsvm.solvers.restated import Units, objective_size, restated, starting_units
 
 _FINEST_GAP = 1e-12  # what the general check can resolve
 _HOPELESS = 1e-4  # a gap that no zeroing will mend
@@ -39,6 +42,7 @@ class Attempt:
     objective: float | None = None
     multipliers: dict[str, Array] = field(default_factory=dict)
     variables: dict[str, Array] = field(default_factory=dict)
+    margins: Array | None = None  # these keep the digits that θ₀ loses far from the origin
 
     @property
     def ok(self) -> bool:
@@ -69,12 +73,13 @@ def _attempts(
         declaration = formulation.declare(model)
         _require_convex(formulation, declaration)
         attempt = partial(_attempt, declaration, model, solver, goal, polishing)
-        first = attempt()
-        yield first
-        yield attempt(unit=_objective_unit(declaration.problem, first.report))
-        if first.claim == "user_limit" and quirks_of(solver).last_resort:
-            yield attempt(last_resort=True)
-            return
+        for units in starting_units(declaration.problem):
+            first = attempt(units)
+            yield first
+            yield attempt(_better_units(declaration.problem, units, first))
+            if first.claim == "user_limit" and quirks_of(solver).last_resort:
+                yield attempt(units, last_resort=True)
+                return
 
 
 def _models(data: Examples, offset: bool) -> Iterator[Model]:
@@ -95,16 +100,14 @@ def _models(data: Examples, offset: bool) -> Iterator[Model]:
         yield Model.on(data, Classifier(theta, theta0, margins))
 
 
-def _objective_unit(problem: cp.Problem, report: ProblemReport | None) -> float:
-    """The objective's size, which matters to a solver because some tolerances are absolute."""
-    if report is not None and report.scale > 0:
-        return report.scale
-    ones = {variable.id: np.ones(variable.shape) for variable in problem.variables()}
-    for variable in problem.variables():
-        variable.save_value(ones[variable.id])
-    with np.errstate(all="ignore"):
-        size = float(np.sum(magnitude(problem.objective.expr, ones)))
-    return size if 0 < size < math.inf else 1.0
+def _better_units(problem: cp.Problem, units: Units, last: Attempt) -> Units:
+    """The sizes that the last attempt found, or a guess at them if it found nothing."""
+    if last.report is None or not last.report.scale > 0:
+        return replace(units, objective=objective_size(problem, units.variables))
+    if units.variables != 1:
+        largest = max(float(np.abs(each).max()) for each in last.variables.values())
+        units = replace(units, variables=largest or units.variables)
+    return replace(units, objective=last.report.scale)
 
 
 def _require_convex(formulation: Formulation, declaration: Declaration) -> None:
@@ -122,31 +125,37 @@ def _attempt(
     solver: str,
     goal: Goal,
     polishing: bool,
+    units: Units,
     *,
-    unit: float = 1.0,
     last_resort: bool = False,
 ) -> Attempt:
     problem = declaration.problem
-    in_units = cp.Problem(problem.objective * (1 / unit), problem.constraints)
-    claim = run_solver(in_units, solver, goal.tol / 1e4, goal, last_resort)
+    with restated(problem, units) as stand_in:
+        claim = run_solver(stand_in, solver, goal.tol / 1e4, goal, last_resort)
     values = [variable.value for variable in problem.variables()]
     if claim == "solver_error" or any(v is None or not np.isfinite(dense(v)).all() for v in values):
         return Attempt(claim)
-    for dual in _duals(problem):
-        if dual.value is not None:
-            dual.save_value(unit * dual.value)
     report = raw = _check(declaration, model, goal)
     if polishing or raw.optimum_may_be_zero:
         report = _with_exact_zeros(declaration, model, goal, raw)
+    reading = declaration.read()
     return Attempt(
         claim,
         report,
         raw,
-        declaration.read(),
+        reading,
         float(problem.objective.value),
         {name: _dual_value(each) for name, each in declaration.constraints.items()},
         {name: dense(each.value) for name, each in declaration.variables.items()},
+        _margins(model, reading),
     )
+
+
+def _margins(model: Model, reading: Reading) -> Array | None:
+    """The model's margins at the scale of the reading, which for the ν-SVM is another."""
+    if reading.theta is None or not reading.theta.any():
+        return None
+    return model.margins.value * (np.abs(reading.theta).max() / np.abs(model.theta.value).max())
 
 
 def _duals(problem: cp.Problem) -> list[cp.Variable]:
@@ -163,6 +172,7 @@ def _check(declaration: Declaration, model: Model, goal: Goal) -> ProblemReport:
     """The general check, and one more condition where the objective holds a square of θ: a gap
     that is small beside the whole objective says nothing of θ unless it is small beside that."""
     problem = declaration.problem
+    settle_slacks(problem, model)
     report = check_problem(problem, tol=goal.tol, names=declaration.constraints)
     own = {variable.id for variable in model.theta.variables()}
     squares = [
@@ -187,15 +197,44 @@ def _with_exact_zeros(
     """Zero what seems to be zero in θ and the multipliers, and keep that if it checks."""
     problem = declaration.problem
     found = [(leaf, leaf.value) for leaf in [*problem.variables(), *_duals(problem)]]
-    if any(value is None for _, value in found) or not raw.gap < _HOPELESS:
+    if any(value is None for _, value in found):
         return raw
+
+    def restore() -> None:
+        for leaf, value in found:
+            leaf.save_value(value)
+
+    if not raw.gap < _HOPELESS:
+        saving = _clear_margins(problem, model, goal.tol)
+        restore()
+        if not saving > raw.gap * raw.scale / 4:
+            return raw
     for _ in _guesses_of_zeros(problem, model, raw.optimum_may_be_zero):
+        _clear_margins(problem, model, goal.tol)
         report = _check(declaration, model, goal)
         if report.ok:
             return report
-        for leaf, value in found:
-            leaf.save_value(value)
+        restore()
     return raw
+
+
+def _clear_margins(problem: cp.Problem, model: Model, tol: float) -> float:
+    """Lengthen the classifier by a hair, if that costs less than slack. Returns the saving."""
+    if model.margins.value is None:  # a dual has no θ
+        return 0.0
+    shortfalls = 1 - model.margins.value
+    hair = shortfalls.max(where=shortfalls < tol / 4, initial=0.0)
+    noise = ROUNDING * float(np.abs(model.margins.value).max())
+    found = [(variable, variable.value) for variable in model.margins.variables()]
+
+    def cost_at(factor: float) -> float:
+        for variable, value in found:
+            variable.save_value(factor * value)
+        settle_slacks(problem, model, rounding=0.0)
+        return float(minimized(problem).value)
+
+    plain, lengthened = cost_at(1.0), cost_at(1 + hair + min(4 * noise, tol / 4))
+    return plain - (lengthened if lengthened < plain else cost_at(1.0))
 
 
 def _guesses_of_zeros(problem: cp.Problem, model: Model, all_may_be: bool) -> Iterator[None]:
@@ -207,9 +246,11 @@ def _guesses_of_zeros(problem: cp.Problem, model: Model, all_may_be: bool) -> It
     (scaled,) = model.theta.variables()
     guesses: list[Array | None] = [None]  # a dual has no θ
     if scaled.id in {variable.id for variable in problem.variables()}:
-        pull = dense(abs(model.X).max(axis=0)).ravel() * np.abs(model.theta.value)
+        low, high = (dense(end(axis=0)).ravel() for end in (model.X.min, model.X.max))
+        reach = np.maximum(high, -low) if model.theta0.is_constant() else high - low
+        pull = reach * np.abs(model.theta.value)
         size = np.abs(model.margins.value).max()
-        masks = (pull > share * size for share in (*_NEGLIGIBLE, 0.0))
+        masks = (pull >= share * size for share in (*_NEGLIGIBLE, 0.0))
         guesses = list(
             {mask.tobytes(): np.where(mask, scaled.value, 0.0) for mask in masks}.values()
         )

@@ -19,6 +19,7 @@ from formulations.zero_one import ZeroOne
 from qpsvm import text
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
 from qpsvm.data.kernel_data import kernel_of, rows_or_gram
+from qpsvm.other_routes import suited_solvers
 from qpsvm.runner import require_formulation, solve
 from qpsvm.solution import Solution
 from qpsvm.solvers.outcome import DEFAULT_TOL
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-DEFAULT_SOLVERS = ("osqp", "clarabel")
 _PROSE_WIDTH = 100
 _OWN_SOLVERS: dict[type, list[str]] = {ZeroOne: ["scip"], Perceptron: ["native"]}
 
@@ -130,7 +130,7 @@ def compare(
     X: Any = None,
     y: Any = None,
     *,
-    solvers: Sequence[str] = DEFAULT_SOLVERS,
+    solvers: Sequence[str] | None = None,
     C: float = 1.0,
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
@@ -144,6 +144,7 @@ def compare(
     """Solve each formulation's own problem with each solver, and say which agree.
 
     `compare(X, y)` takes all five, at this `C` and the matching λ. `time_limit` is for each solve.
+    The solvers default to Clarabel and OSQP; HiGHS or SCS stands in where OSQP does not suit.
     `baseline` adds the perceptron, with the first formulation's offset and kernel.
     """
     if isinstance(formulations, Formulation):
@@ -156,8 +157,9 @@ def compare(
         X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
     )
     chosen = the_five(C, data.weights.sum()) if formulations is None else list(formulations)
-    names = [solver_name(each) for each in ([solvers] if isinstance(solvers, str) else solvers)]
-    if not chosen or not names:
+    solvers = [solvers] if isinstance(solvers, str) else solvers
+    names = None if solvers is None else [solver_name(each) for each in solvers]
+    if not chosen or names == []:
         raise InputError("compare needs at least one formulation and one solver")
     for formulation in chosen:
         require_formulation(formulation)
@@ -170,7 +172,7 @@ def compare(
     cells = [
         (formulation, name)
         for formulation in chosen
-        for name in _OWN_SOLVERS.get(type(formulation), names)
+        for name in _OWN_SOLVERS.get(type(formulation), names) or suited_solvers(formulation, data)
     ]
     solutions = []
     for number, (formulation, name) in enumerate(cells, 1):

@@ -15,6 +15,7 @@ from formulations.soft_margin import SoftMargin
 from qpsvm import text
 from qpsvm.data.dataset import ClassWeight, as_dataset
 from qpsvm.data.kernel_data import rows_or_gram
+from qpsvm.data.kernel_rows import sharing_gram
 from qpsvm.runner import solve
 from qpsvm.solution import Solution
 from qpsvm.solvers.outcome import DEFAULT_TOL, Goal
@@ -128,6 +129,7 @@ def path(
         with threads_for(data.X.size):
             solved |= solutions_between({C: formulations[C] for C in soft}, low, high, goal)
     last = None
-    for C in ascending:
-        solved[C] = last = solve_at(C, last)
+    with sharing_gram():
+        for C in ascending:
+            solved[C] = last = solve_at(C, last)
     return Path(tuple(map(float, values)), tuple(solved[C] for C in values))

@@ -24,7 +24,7 @@ from qpsvm.verify.verdict import Verdict, verdict_on
 def audit(
     model: Any, X: Any, y: Any, *, sample_weight: Any = None, tol: float = DEFAULT_TOL
 ) -> Verdict:
-    """Judge a fitted binary `SVC`, `LinearSVC` or `SVMClassifier`, or a `Solution`, on its data.
+    """Judge a fitted binary `SVC`, `NuSVC`, `LinearSVC` or `SVMClassifier`, or a `Solution`.
 
     The model may end a `Pipeline` or be the best of a search. No model records its
     `sample_weight`, so pass what `fit` was given.
@@ -32,16 +32,16 @@ def audit(
     if isinstance(model, Solution):
         data = labelled_as(model, X, y, sample_weight=sample_weight)
         return audit_solution(model, model.formulation, data, tol)
-    from sklearn.svm import SVC, LinearSVC
+    from sklearn.svm import SVC, LinearSVC, NuSVC
 
     from qpsvm.estimator import SVMClassifier
 
     model, X = _last_step(model, X)
     name = type(model).__name__
-    if not isinstance(model, SVC | LinearSVC | SVMClassifier):
+    if not isinstance(model, SVC | NuSVC | LinearSVC | SVMClassifier):
         raise InputError(
-            f"audit reads SVC and LinearSVC, not {name}: for a linear model, pass its coef_ and "
-            "intercept_ to qpsvm.check with the formulation that it should solve"
+            f"audit reads SVC, NuSVC and LinearSVC, not {name}: for a linear model, pass its coef_ "
+            "and intercept_ to qpsvm.check with the formulation that it should solve"
         )
     if not hasattr(model, "classes_"):
         raise InputError(f"this {name} is not fitted")
@@ -60,7 +60,7 @@ def audit(
         candidate = as_candidate(data, theta, model.intercept_, alpha)
         return verdict_on(judge_of(model._formulation(), data, tol), candidate)
     data = as_dataset(matrix, y, sample_weight=sample_weight)
-    return (_audit_svc if isinstance(model, SVC) else _audit_linear_svc)(model, data, tol)
+    return (_audit_linear_svc if isinstance(model, LinearSVC) else _audit_svc)(model, data, tol)
 
 
 def labelled_as(solution: Solution, X: Any, y: Any, **weighting: Any) -> Dataset:
@@ -120,17 +120,25 @@ def _with_class_weights(data: Dataset, factors: Array) -> Dataset:
 def _audit_svc(model: Any, data: Dataset, tol: float) -> Verdict:
     if model.shape_fit_[0] != data.n:
         raise InputError(f"the model was fitted on {model.shape_fit_[0]:,} rows, not {data.n:,}")
-    data = _with_class_weights(data, model.class_weight_)
+    if not model.nu:  # NuSVC takes class weights, and LIBSVM's ν-SVM never reads them
+        data = _with_class_weights(data, model.class_weight_)
     signed = model.dual_coef_
     signed = (signed.toarray() if is_sparse(signed) else signed).ravel()
     if model.support_vectors_.shape[0]:
         alpha = alpha_by_row(data, as_matrix(model.support_vectors_), signed)
     else:
         alpha = alpha_at(data, model.support_, signed)
-    kernel = _kernel(model)
-    formulation = SoftMargin(model.C) if kernel is None else SoftMarginDual(model.C, kernel=kernel)
+    kernel, C, notes = _kernel(model), model.C, []
+    if model.nu:
+        # Divided by ρ, the ν-SVM's KKT conditions are the soft margin's, and Σα = νC·Σw.
+        C = float(alpha.sum() / (model.nu * data.weights.sum()))
+        notes.append(
+            f"ν = {model.nu:g} is judged as C = Σα/(νn) = {C:.9g}: the answer is optimal for the "
+            "one exactly if it is for the other."
+        )
+    formulation = SoftMargin(C) if kernel is None else SoftMarginDual(C, kernel=kernel)
     candidate = as_candidate(data, model.coef_ if kernel is None else None, model.intercept_, alpha)
-    return verdict_on(judge_of(formulation, data, tol), candidate)
+    return verdict_on(judge_of(formulation, data, tol), candidate, notes=tuple(notes))
 
 
 def _kernel(model: Any) -> Kernel | None:

@@ -18,9 +18,11 @@ from formulations.errors import InputError
 from formulations.parts import Classifier, classifier
 from formulations.variants import NuSVM
 from qpsvm import runner
+from qpsvm.kkt.check import offset_doubt
 from qpsvm.kkt.general import check_problem
 from qpsvm.kkt.problem import Problem
 from qpsvm.kkt.problem_report import ProblemCondition, ProblemReport
+from qpsvm.kkt.slacks import settle_slacks
 from qpsvm.solution import Solution
 from qpsvm.solvers.declared import run_solver
 from qpsvm.solvers.outcome import DEFAULT_TOL, Goal
@@ -82,8 +84,10 @@ class GeneralJudge(Judge):
         best = as_optimum(self._solution)
         if isinstance(best, str) or best.theta is None:
             return best
-        centred = best.theta0 + self._problem.shift_of_scores(best.theta)
-        margins = self._problem.margins(best.theta, centred)
+        # Far from the origin θ₀ has lost digits that the margins still hold.
+        scores = self._problem.rows.scores(best.theta)
+        offsets = best.margins * self._solution.data.y - scores[self.data.weights > 0]
+        margins = self.data.y * (scores + np.median(offsets))
         return replace(best, alpha=None, margins=margins, objective=self._sense * best.objective)
 
     def objective(self, answer: Assessment) -> float:
@@ -96,46 +100,67 @@ class GeneralJudge(Judge):
     def assess(self, candidate: Candidate) -> Assessment:
         theta, best = candidate.theta, self.optimum
         assert theta is not None
-        problem, shift = self._declaration.problem, self._problem.shift_of_scores(theta)
+        if candidate.theta0 and not self.has_offset:
+            return self._infeasible(theta, candidate.theta0, candidate.theta0)
+        shift = self._problem.shift_of_scores(theta)
         given = None if candidate.theta0 is None else candidate.theta0 + shift
-        if best is not None and (borrowed := self._with_the_optimums_rest(candidate, best)):
-            return borrowed
+
+        def assessed(centred: float) -> Assessment:
+            theta0 = centred - shift if candidate.theta0 is None else candidate.theta0
+            return self._as_it_stands(theta, theta0, centred)
+
+        borrowed = None
+        if best is not None:
+            centred = self._centred_offset(best)
+            if given is not None:  # the rounding of θ₀ excuses θ₀, and nothing else
+                doubt = offset_doubt(self._problem, theta, given - shift)
+                given = centred = float(np.clip(centred, given - doubt, given + doubt))
+            self._borrow_the_optimums_rest(theta, centred)
+            borrowed = assessed(centred)
+            if borrowed.kkt.ok:
+                return borrowed
         claim, centred = self._complete(theta, given)
-        theta0 = centred - shift if candidate.theta0 is None else candidate.theta0
-        margins, objective = self._problem.margins(theta, centred), math.inf
-        if claim.startswith("infeasible") or (theta0 and not self.has_offset):
-            unmet = ProblemCondition("feasibility", "the constraints", math.inf, ok=False)
-            report = ProblemReport((unmet,), self.tol)
-        elif not claim.startswith("optimal"):
-            raise InputError(f"the other variables of {self.title} could not be found: {claim}")
-        else:
-            report = self._report(margins, best)
-            if all(each.name != "feasibility" for each in report.failures):
-                objective = self._sense * float(problem.objective.value)
+        if claim.startswith("optimal"):
+            completed = assessed(centred)
+            dearer = borrowed is not None and borrowed.objective < completed.objective
+            return borrowed if borrowed and dearer and not completed.kkt.ok else completed
+        if borrowed is not None and borrowed.objective < math.inf:
+            return borrowed
+        if claim.startswith("infeasible"):
+            return self._infeasible(theta, centred - shift, centred)
+        raise InputError(f"the other variables of {self.title} could not be found: {claim}")
+
+    def _centred_offset(self, answer: Assessment) -> float:
+        if answer.theta is None or not self.has_offset:
+            return 0.0
+        scores = self._problem.rows.scores(answer.theta)
+        return float(np.median(answer.margins * self.data.y - scores))
+
+    def _infeasible(self, theta: Array, theta0: float, centred: float) -> Assessment:
+        unmet = ProblemCondition("feasibility", "the constraints", math.inf, ok=False)
+        margins = self._problem.margins(theta, centred)
+        return Assessment(theta, theta0, None, margins, math.inf, ProblemReport((unmet,), self.tol))
+
+    def _as_it_stands(self, theta: Array, theta0: float, centred: float) -> Assessment:
+        """Judge the values that the declaration's variables hold."""
+        problem, margins = self._declaration.problem, self._problem.margins(theta, centred)
+        settle_slacks(problem, self._unknowns)
+        report = self._report(margins, self.optimum)
+        feasible = all(each.name != "feasibility" for each in report.failures)
+        objective = self._sense * float(problem.objective.value) if feasible else math.inf
         return Assessment(theta, theta0, None, margins, objective, report)
 
-    def _with_the_optimums_rest(self, candidate: Candidate, best: Assessment) -> Assessment | None:
-        """The answer, if it checks beside the optimum's other variables.
-
-        Where slack is very dear, solving for it afresh adds more error than the tolerance allows.
-        """
-        theta, model, known = candidate.theta, self._unknowns, self._solution.variables
-        theta0 = best.theta0 if candidate.theta0 is None else candidate.theta0
-        if theta is None or (theta0 and not self.has_offset):
-            return None
+    def _borrow_the_optimums_rest(self, theta: Array, centred: float) -> None:
+        """Where slack is very dear, solving for it afresh adds more error than is allowed."""
+        model, known = self._unknowns, self._solution.variables
         named = self._declaration.variables.items()
         others = [variable for name, variable in named if name not in ("theta", "theta0")]
         for variable, value in zip(others, known.values(), strict=True):
             variable.save_value(np.reshape(value, variable.shape))
         unit = float(known["rho"]) if self._divided_by_rho else 1.0
-        centred = theta0 + self._problem.shift_of_scores(theta)
         model.theta.value = unit * theta
         if self.has_offset:
             model.theta0.value = unit * centred
-        margins = self._problem.margins(theta, centred)
-        report = self._report(margins, best)
-        objective = self._sense * float(self._declaration.problem.objective.value)
-        return Assessment(theta, theta0, None, margins, objective, report) if report.ok else None
 
     def _report(self, margins: Array, best: Assessment | None) -> ProblemReport:
         if best is None:
@@ -170,9 +195,9 @@ class GeneralJudge(Judge):
             return claim, centred or 0.0
         for variable, value in given:
             variable.value = value.value
-        return claim, float(
-            model.theta0.value / (unit.value or 1.0)
-        ) if centred is None else centred
+        if centred is None:
+            centred = float(model.theta0.value / (unit.value or 1.0))
+        return claim, centred
 
     def _load_multipliers(self) -> None:
         for name, constraint in self._declaration.constraints.items():

@@ -11,7 +11,7 @@ from formulations.base import Array, CommonForm, StandardFormulation
 from formulations.errors import InputError
 from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm import runner
-from qpsvm.kkt.check import centred_answer, check_answer
+from qpsvm.kkt.check import Dual, centred_answer, check_answer, feasible_alpha
 from qpsvm.kkt.offset import offset_interval
 from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.kkt.recover import alpha_within, recover_alpha
@@ -115,16 +115,17 @@ class HingeJudge(Judge):
         return answer.alpha * self.data.y
 
     def _assess(self, candidate: Candidate) -> Assessment:
-        problem, theta, theta0, alpha = (
-            self.problem,
-            candidate.theta,
-            candidate.theta0,
-            candidate.alpha,
-        )
+        problem, dual = self.problem, None
+        theta, theta0, alpha = candidate.theta, candidate.theta0, candidate.alpha
         if theta is None:
             assert alpha is not None
             theta = problem.weighted_sum(alpha)
-        scores = problem.rows.scores(theta)
+        if alpha is None:
+            scores = problem.rows.scores(theta)
+        else:
+            feasible, repair = feasible_alpha(problem, alpha)
+            scores, v = problem.rows.scores_and_combination(theta, feasible * problem.y)
+            dual = Dual(feasible, repair, v)
         if theta0 is None:
             centred = sum(offset_interval(problem, scores)) / 2
             theta0 = centred - problem.shift_of_scores(theta)
@@ -134,10 +135,10 @@ class HingeJudge(Judge):
         margins = np.multiply(scores, problem.y, out=scores)
         if alpha is None:
             alpha = recover_alpha(problem, theta, centred, self.tol, margins)
-        kkt = check_answer(problem, Answer(theta, centred, alpha), self.tol, margins)
+        kkt = check_answer(problem, Answer(theta, centred, alpha), self.tol, margins, dual)
         if self.data.source_rows is not None:
             kkt = replace(kkt, source_rows=self.data.source_rows)
-        feasible = kkt.beyond_rounding.primal <= self.tol
-        objective = self.form.unit * kkt.objective if feasible else math.inf
+        broken = kkt.beyond_rounding.primal > self.tol
+        objective = math.inf if broken else self.form.unit * kkt.objective
         theta = theta if self.form.kernel is None else None
         return Assessment(theta, theta0, alpha, margins, objective, kkt)

@@ -142,10 +142,10 @@ def test_too_small_a_nu_gives_no_direction_and_says_so():
 
 
 @pytest.mark.parametrize("scale", [1e-8, 1e-4, 1e4, 1e8])
-def test_nu_on_rescaled_rows_is_right_or_unverified(scale):
+def test_nu_on_rescaled_rows_is_the_same_classifier(scale):
     solution, plain = (qpsvm.solve(qpsvm.NuSVM(), X * each, y) for each in (scale, 1))
-    right = solution.objective == pytest.approx(plain.objective * scale**2, rel=1e-6, abs=0)
-    assert right or solution.status != "optimal"
+    assert solution.status == "optimal"
+    assert solution.objective == pytest.approx(plain.objective * scale**2, rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize("formulation", [qpsvm.L1SVM(), qpsvm.SquaredHinge(), qpsvm.NuSVM()])
@@ -239,3 +239,44 @@ def test_other_refusals():
         qpsvm.solve(Mine(), X, y, solver="native")
     with pytest.raises(qpsvm.InputError, match=r"smaller class's share, 0\.2"):
         qpsvm.solve(qpsvm.NuSVM(0.5), X, np.arange(40) < 4)
+
+
+@pytest.mark.parametrize("name", ["scale_1e3_hard", "base_hard"])
+@pytest.mark.parametrize("C", [1e4, 1e8])
+def test_the_objective_is_the_classifiers_own_where_slack_is_dear(name, C):
+    X, y = case_data(name)
+    solution = qpsvm.solve(qpsvm.L1SVM(C), X, y)
+    loss = np.maximum(1 - y * solution.decision_function(X), 0).sum()
+    assert solution.status == "optimal"
+    assert solution.objective == pytest.approx(abs(solution.theta).sum() + C * loss, 1e-8, 0)
+    short = {"theta": solution.theta * (1 - 1e-10), "theta0": solution.theta0 * (1 - 1e-10)}
+    assert not qpsvm.check(qpsvm.L1SVM(C), X, y, **short).ok
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        lambda m: m.theta[0] <= 1e12,
+        lambda m: m.theta >= np.array([-1e15, 0, -1e9, -np.inf]),
+        lambda m: m.slack <= 1e10,
+        lambda m: cp.sum_squares(m.theta) <= 1e12,
+    ],
+)
+def test_a_far_bound_changes_nothing(rule):
+    solution = qpsvm.solve(qpsvm.SoftMargin().subject_to(far=rule), X, y)
+    assert solution.status == "optimal"
+    assert solution.objective == pytest.approx(qpsvm.solve(qpsvm.SoftMargin(), X, y).objective)
+
+
+def test_a_far_bound_that_binds_is_kept():
+    rising = writing(lambda m: (-cp.sum(m.theta) + cp.abs(m.theta0), {"far": m.theta <= 1e7}))
+    solution = qpsvm.solve(rising, X, y)
+    assert solution.status == "optimal"
+    np.testing.assert_allclose(solution.theta, 1e7)
+
+
+def test_compare_picks_solvers_that_suit():
+    ball = Mine().subject_to(ball=lambda m: cp.norm(m.theta) <= 0.5)
+    comparison = qpsvm.compare([qpsvm.L1SVM(), ball, Mine()], X * [1, 10, 100, 1], y)
+    assert list(comparison.table["solver"][::2]) == ["highs", "scs", "osqp"]
+    assert comparison.agree

@@ -9,7 +9,7 @@ from formulations.errors import InputError
 from qpsvm.kkt.general import check_problem
 from qpsvm.solvers.declared import run_solver
 from qpsvm.solvers.outcome import Goal
-from tests.support import CASES, case_data, case_formulations
+from tests.support import CASES, blobs, case_data, case_formulations
 
 
 def problems(seed=0):
@@ -220,6 +220,20 @@ def test_what_cannot_be_decided_says_why_and_is_not_ok():
         assert not report.ok
         assert reason in report.undecided
         assert reason in str(report)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_answer_exact_to_rounding_passes(seed):
+    problem = qpsvm.declare(qpsvm.SoftMargin(), *blobs(100, 4, seed=seed)).problem
+    problem.solve(cp.OSQP, polishing=True)
+    assert check_problem(problem, tol=1e-10).ok
+
+
+def test_an_infeasible_problem_is_undecided_in_the_solvers_words():
+    x = cp.Variable()
+    problem = cp.Problem(cp.Minimize(x), [x >= 1, x <= 0])
+    problem.solve(cp.CLARABEL)
+    assert '"infeasible"' in check_problem(problem).undecided
 
 
 @pytest.mark.parametrize("name", ["base_soft", "loo_tie", "shift_1e9_soft", "C_1e8_overlap"])

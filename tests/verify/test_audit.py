@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import SVC, LinearSVC, NuSVC
 
 import qpsvm
 from qpsvm import InputError, audit
@@ -184,3 +184,15 @@ FRAME = pd.DataFrame(X, columns=list("abc"))
 def test_what_cannot_be_judged_is_refused(model, rows, labels, words):
     with pytest.raises(InputError, match=words):
         audit(model, rows, labels)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("class_weight", [None, {1: 3}])
+def test_a_nu_svc_is_judged_at_its_own_nu(kernel, class_weight):
+    rows, labels = blobs(60, apart=1.5)
+    weights = 1 + np.arange(60) % 3
+    model = NuSVC(nu=0.41, kernel=kernel, class_weight=class_weight, tol=1e-10)
+    model.fit(rows, labels, sample_weight=weights)
+    assert audit(model, rows, labels, sample_weight=weights, tol=1e-6).ok
+    for nu in (0.405, 0.415):
+        assert not audit(model.set_params(nu=nu), rows, labels, sample_weight=weights, tol=1e-6).ok

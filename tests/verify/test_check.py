@@ -222,3 +222,13 @@ def test_a_wild_answer_fails_quietly():
 def test_bad_answers_are_refused(answer, words):
     with pytest.raises(InputError, match=words):
         check(SOFT, X, y, **answer)
+
+
+def test_many_rows_far_from_the_origin_are_checked_a_block_at_a_time():
+    rows, labels = blobs(30_000, 20)
+    rows += 1e6
+    soft = qpsvm.SoftMargin(0.01)
+    best = qpsvm.solve(soft, rows, labels)
+    answer = {"theta": best.theta, "theta0": best.theta0}
+    assert check(soft, rows, labels, **answer, alpha=best.alpha).kkt.ok
+    assert not check(soft, rows, labels, **answer, alpha=np.roll(best.alpha, 2)).kkt.ok

@@ -130,3 +130,13 @@ def test_multipliers_on_a_kernel(formulation):
 def test_what_cannot_be_checked_is_refused(formulation, answer, words):
     with pytest.raises(InputError, match=words):
         check(formulation, *blobs(), **answer)
+
+
+@pytest.mark.parametrize(
+    "formulation", [qpsvm.L1SVM(10), qpsvm.NuSVM(), qpsvm.HardMargin().subject_to()], ids=repr
+)
+def test_the_rounding_of_a_huge_offset_is_excused(formulation):
+    data = case_data("shift_1e9_hard")
+    best = qpsvm.solve(formulation, *data)
+    assert check(formulation, *data, theta=best.theta, theta0=best.theta0).ok
+    assert not check(formulation, *data, theta=best.theta, theta0=best.theta0 + 1).ok

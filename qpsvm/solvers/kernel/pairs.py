@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from formulations.base import Array
-from qpsvm.data.compiled import CACHE
+from qpsvm.data.compiled import compiled_in_order
 
 _PLACE = (1 << 16) - 1  # the low bits of a key; a block has fewer rows than this
 _BARRED = 1e200
@@ -33,7 +33,7 @@ def _key(value: float, place: int) -> int:
     return ((bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)) & ~_PLACE) | place
 
 
-@njit(_SIGNATURE, cache=CACHE, nogil=True, error_model="numpy", fastmath={"contract"})
+@compiled_in_order(_SIGNATURE)
 def move_pairs(
     K: Array, u: Array, slope: Array, low: Array, high: Array, enough: float, most: int
 ) -> int:
@@ -80,7 +80,7 @@ def move_pairs(
     return most
 
 
-@njit(_SIGNATURE, cache=CACHE, nogil=True, error_model="numpy", fastmath={"contract"})
+@compiled_in_order(_SIGNATURE)
 def move_singly(
     K: Array, u: Array, slope: Array, low: Array, high: Array, enough: float, most: int
 ) -> int:

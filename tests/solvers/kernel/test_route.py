@@ -236,6 +236,15 @@ def test_a_path_reaches_the_cold_answers(method):
         assert warm.objective == pytest.approx(cold.objective)
 
 
+def test_a_path_computes_the_kernel_once():
+    calls = []
+    counted = qpsvm.SoftMarginDual(kernel=lambda A, B: calls.append(1) or RBF(A, B))
+    qpsvm.solve(counted, *blobs())
+    once = len(calls)
+    qpsvm.path(counted, *blobs(seed=1), [0.1, 1, 10])
+    assert len(calls) == 2 * once
+
+
 def test_repeated_rows_on_the_margin_make_alpha_not_unique():
     (X, y), formulation = blobs(30), qpsvm.HardMarginDual(kernel=RBF)
     assert qpsvm.solve(formulation, X, y).alpha_unique
