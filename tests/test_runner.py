@@ -31,6 +31,12 @@ def test_raw_breast_cancer():
         assert qpsvm.solve(qpsvm.SoftMargin(C), X, y).status == "optimal"
 
 
+def test_osqp_reaches_the_thin_hard_margin_of_raw_breast_cancer():
+    X, y = load_breast_cancer(return_X_y=True)
+    solution = qpsvm.solve(qpsvm.HardMarginDual(), X, y, solver="osqp")
+    assert (solution.status, solution.raw_kkt.ok) == ("optimal", False)
+
+
 def test_the_polish_gives_exact_zeros_and_keeps_the_raw_check():
     X, y = blobs()
     raw = qpsvm.solve(SOFT, X, y, solver="clarabel", polish=False)

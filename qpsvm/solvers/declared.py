@@ -17,7 +17,7 @@ from qpsvm.kkt.recover import recover_alpha
 from qpsvm.limits import require_memory
 from qpsvm.solvers.conditioning import conditionings
 from qpsvm.solvers.outcome import Checked, Goal, Outcome
-from qpsvm.solvers.polish import polish
+from qpsvm.solvers.polish import ROUNDS, correct_sides, polish, sides_by_alpha
 from qpsvm.solvers.quirks import quirks_of, solver_options
 from qpsvm.solvers.ray import witness_from
 
@@ -108,6 +108,10 @@ def _judge(problem: Problem, reading: Reading, goal: Goal, polishing: bool) -> O
         return Outcome(None)
     raw = Checked.of(problem, answer, goal)
     polished = polish(problem, answer, goal, margins=raw.report.margins) if polishing else None
+    if polishing and not raw.ok and not (polished and polished.ok):
+        # On badly scaled data a dual solver's margins are far worse than its α: guess by α alone.
+        by_alpha = replace(answer, alpha=sides_by_alpha(problem, answer.alpha))
+        polished = correct_sides(problem, by_alpha, goal, ROUNDS) or polished
     # A verified polish has exact zeros, which is worth more than a smaller gap at rounding level.
     best = polished if polished is not None and polished.ok else raw.or_better(polished)
     return Outcome(best, raw=raw.report)

@@ -93,6 +93,14 @@ def guess_sides(problem: Problem, alpha: Array, margins: Array) -> Array:
     return np.where(free, off_bounds, np.where(pushed > 0, costs, 0.0))
 
 
+def sides_by_alpha(problem: Problem, alpha: Array) -> Array:
+    """α with whatever is near a bound put exactly there."""
+    near = 1e-5 * np.minimum(problem.costs, max(float(alpha.max()), 0.0))
+    return np.where(
+        alpha <= near, 0.0, np.where(alpha >= problem.costs - near, problem.costs, alpha)
+    )
+
+
 def contradiction(margins: Array, alpha: Array, costs: Array) -> Array:
     """How far each margin is on the side of 1 that its α forbids."""
     excess = margins - 1
