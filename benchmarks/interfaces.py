@@ -19,7 +19,7 @@ import qpsvm
 
 COLUMNS = 20
 NATIVE_ROWS = (200, 100_000, 1_000_000)
-CVXPY_ROWS = (200, 1_000, 10_000)  # also for kernels
+CVXPY_ROWS = (200, 500, 5_000)  # also for kernels
 SOFT = qpsvm.SoftMargin()
 Calls = dict[str, Callable[[], object]]
 

@@ -1,6 +1,7 @@
 """What several test files share: the exact cases, small seeded data, and the command."""
 
 import json
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +93,8 @@ def reference_theta(formulation, X, y, **labelling):
 
 def assert_close(found, expected, tol=1e-6):
     assert np.linalg.norm(np.subtract(found, expected)) <= tol * np.linalg.norm(expected)
+
+
+def hear_ctrl_c():
+    """For a child process: one started from a background job inherits a deaf ear for SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

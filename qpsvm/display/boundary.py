@@ -8,11 +8,11 @@ from scipy.sparse import csr_array
 from formulations.base import Array
 from formulations.errors import InputError
 from qpsvm import text
-from qpsvm.baseline import Baseline
 from qpsvm.data.kernel_data import kernel_of
 from qpsvm.display.canvas import GREEN, GREY, INK, legend_below
 from qpsvm.display.marks import COLOURS, draw_classes, draw_rings, name_of, set_title
 from qpsvm.display.plane import Plane, View, has_boundary, plane_of
+from qpsvm.routes.perceptron import Baseline
 from qpsvm.solution import Solution
 
 _PADDING = 0.07

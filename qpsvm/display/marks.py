@@ -6,9 +6,9 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from formulations.base import Array, Indices
-from qpsvm.baseline import Baseline
 from qpsvm.data.dataset import Dataset
 from qpsvm.display.canvas import ALARM, BLUE, INK, ORANGE, literal
+from qpsvm.routes.perceptron import Baseline
 from qpsvm.solution import Solution, Status
 
 COLOURS = {1: BLUE, -1: ORANGE}

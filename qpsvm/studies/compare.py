@@ -19,7 +19,7 @@ from formulations.zero_one import ZeroOne
 from qpsvm import text
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
 from qpsvm.data.kernel_data import kernel_of, rows_or_gram
-from qpsvm.other_routes import suited_solvers
+from qpsvm.routes.general import suited_solvers
 from qpsvm.runner import require_formulation, solve
 from qpsvm.solution import Solution
 from qpsvm.solvers.outcome import DEFAULT_TOL

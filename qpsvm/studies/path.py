@@ -16,10 +16,10 @@ from qpsvm import text
 from qpsvm.data.dataset import ClassWeight, as_dataset
 from qpsvm.data.kernel_data import rows_or_gram
 from qpsvm.data.kernel_rows import sharing_gram
+from qpsvm.routes.shared_bands import shares_bands, solutions_between
 from qpsvm.runner import solve
 from qpsvm.solution import Solution
 from qpsvm.solvers.outcome import DEFAULT_TOL, Goal
-from qpsvm.studies.shared_bands import shares_bands, solutions_between
 from qpsvm.threads import threads_for
 
 if TYPE_CHECKING:

@@ -14,6 +14,7 @@ import pytest
 import qpsvm
 from qpsvm.bench.identity import code_digest
 from qpsvm.bench.store import Store
+from tests.support import hear_ctrl_c
 
 PAIR = (np.array([[-1.0], [1.0]]), np.array([-1, 1]))
 ROOT = Path(qpsvm.__file__).parent.parent
@@ -132,7 +133,9 @@ def test_a_stopped_run_leaves_no_process_and_resumes(tmp_path, ending):
     (tmp_path / "hang").touch()
     command = [sys.executable, "script.py"]
     place = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(ROOT)}}
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL, **place) as run:
+    with subprocess.Popen(
+        command, stderr=subprocess.DEVNULL, preexec_fn=hear_ctrl_c, **place
+    ) as run:
         try:
             eventually((tmp_path / "hanging").exists)
             family = psutil.Process(run.pid).children(recursive=True)

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.support import CASES, CASES_FOLDER, assert_close, blobs, run
+from tests.support import CASES, CASES_FOLDER, assert_close, blobs, hear_ctrl_c, run
 
 SOFT, HARD = CASES_FOLDER / "base_soft.csv", CASES_FOLDER / "base_hard.csv"
 
@@ -101,7 +101,7 @@ def test_long_work_shows_progress_and_ctrl_c_stops_it(solver, tmp_path):
     np.savez(tmp_path / "long.npz", X=X * np.logspace(-3, 3, 60), y=y)
     command = [sys.executable, "-m", "qpsvm", "compare", tmp_path / "long.npz", "--solver", solver]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, text=True, encoding="utf-8", **pipes) as process:
+    with subprocess.Popen(command, encoding="utf-8", preexec_fn=hear_ctrl_c, **pipes) as process:
         assert any(f"on {solver}" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         complaints = process.communicate(timeout=120)[1]

@@ -114,7 +114,7 @@ def test_the_declared_big_m_cuts_off_no_optimum(offset):
     ],
 )
 def test_optimal_needs_the_proof_and_the_recount(lie, monkeypatch):
-    monkeypatch.setattr("qpsvm.other_routes.search", lambda *a: lie(mixed_integer.search(*a)))
+    monkeypatch.setattr("qpsvm.routes.zero_one.search", lambda *a: lie(mixed_integer.search(*a)))
     X, y = blobs(10, 2, apart=0.3)
     solution = qpsvm.solve(qpsvm.ZeroOne(1), X, y)
     assert solution.status == "inaccurate"

@@ -7,11 +7,11 @@ from time import perf_counter
 import numpy as np
 
 from formulations.base import Formulation, StandardFormulation
-from qpsvm.conclusion import conclude
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.kernel_data import kernel_of
 from qpsvm.kkt.check import KKTReport, check_answer
 from qpsvm.kkt.problem import Answer, Problem
+from qpsvm.routes.conclusion import conclude
 from qpsvm.solution import Solution, Status
 from qpsvm.solvers.native.between import Stop, answers_between
 from qpsvm.solvers.outcome import Checked, Goal, Outcome

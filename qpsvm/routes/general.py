@@ -1,4 +1,4 @@
-"""From a solver to a Solution, for the formulations outside the common form."""
+"""Convex formulations outside the common form, a user's own among them."""
 
 from __future__ import annotations
 
@@ -9,24 +9,20 @@ import numpy as np
 from formulations.base import Array, Formulation, Reading, StandardFormulation
 from formulations.custom import Constrained
 from formulations.errors import InputError
-from formulations.zero_one import ZeroOne, require_small
-from qpsvm.conclusion import on_all_rows, unverified
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.rows import Rows, far_centre
 from qpsvm.kkt.problem import Problem
 from qpsvm.kkt.witness import find_witness
+from qpsvm.routes.conclusion import on_all_rows, unverified
 from qpsvm.solution import Solution, Status
 from qpsvm.solvers.declared import require_declarable
-from qpsvm.solvers.mixed_integer import search
 from qpsvm.solvers.outcome import Goal
 from qpsvm.solvers.quirks import installed_solvers
 
 if TYPE_CHECKING:
     from qpsvm.solvers.custom import Attempt
 
-ZERO_ONE_SECONDS = 60.0  # when no time limit is given
 _FEWER_ROWS = "use fewer rows, or a standard formulation with the native solver"
-_SCIP_GAP = 1e-6  # the finest that SCIP's bound can be relied on
 
 
 def suited_solvers(formulation: Formulation, data: Dataset) -> list[str]:
@@ -38,44 +34,6 @@ def suited_solvers(formulation: Formulation, data: Dataset) -> list[str]:
     # OSQP takes no cone, and seldom converges on a linear program.
     other = "scs" if not problem.is_qp() else "highs" if problem.objective.expr.is_pwl() else "osqp"
     return [other, "clarabel"] if other in installed_solvers() else ["clarabel"]
-
-
-def solve_zero_one(formulation: ZeroOne, data: Dataset, solver: str, goal: Goal) -> Solution:
-    if solver not in ("auto", "scip"):
-        raise InputError(f"the zero-one loss is mixed-integer: use the solver scip, not {solver}")
-    rows = data.weighted_rows()
-    require_small(rows)
-    found = search(formulation, rows, goal)
-    best, bound = found.best, found.lower_bound
-    counted = f"The recount finds {best.mistakes.sum()} of {rows.n} rows short of the margin"
-    gap = (best.objective - best.padding - bound) / best.objective
-    claimed = None if found.given_up is None else rows.weights[found.given_up].sum()
-    recounted = rows.weights[best.mistakes].sum()
-    matches = claimed is not None and bool(np.isclose(claimed, recounted, rtol=1e-12, atol=0))
-    if found.claim in ("optimal", "gaplimit") and matches and abs(gap) <= max(goal.tol, _SCIP_GAP):
-        status, message = Status.OPTIMAL, f"{counted}, as SCIP does, and meets SCIP's lower bound."
-    elif found.claim == "timelimit":
-        status = Status.LIMIT
-        message = f"The time limit ran out with the optimum at least {bound:.6g}. {counted}. "
-        message += "Allow more time, or use fewer rows."
-    else:
-        status = Status.INACCURATE
-        message = f'SCIP said "{found.claim}" with a bound of {bound:.9g}, which the data does not '
-        message += f"bear out. {counted}. Try standardizing the columns."
-    margins = data.y * (data.X @ best.theta + best.theta0)
-    margins[data.weights > 0] = best.margins
-    return Solution(
-        formulation,
-        data,
-        status,
-        "scip",
-        f"{message} A mixed-integer program has no KKT conditions.",
-        theta=best.theta,
-        theta0=best.theta0,
-        margins=margins,
-        objective=best.objective,
-        variables={"mistake": (margins < 1).astype(float)},
-    )
 
 
 def solve_general(

@@ -1,0 +1,1 @@
+"""From a solver to a Solution: a file for each kind of formulation."""
