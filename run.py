@@ -4,6 +4,8 @@ python run.py compare       any qpsvm command
 python run.py test          the tests; further arguments go to pytest
 """
 
+from __future__ import annotations  # an old Python must get as far as the version check
+
 import os
 import subprocess
 import sys
@@ -21,8 +23,9 @@ def install(extras: str) -> None:
     if record.exists() and record.read_bytes() == project:
         return
     print(f"Installing qpsvm{extras} into {ENVIRONMENT} ...", file=sys.stderr)
-    if not PYTHON.exists():
-        venv.create(ENVIRONMENT, with_pip=True)
+    # A first attempt may have left an environment without pip, so it is made until one succeeds.
+    if not any(ENVIRONMENT.glob("installed*")):
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--editable", f".{extras}"]
     if subprocess.call(pip, cwd=ROOT, stdout=sys.stderr):
         sys.exit("The install failed; pip's message is above.")
@@ -34,7 +37,8 @@ def main(arguments: list[str]) -> int:
         sys.exit("qpsvm needs Python 3.11 or later.")
     if arguments[:1] != ["test"]:
         install("")
-        return subprocess.call([str(PYTHON), "-m", "qpsvm", *arguments])
+        # -P: files in the working folder must not take the place of modules.
+        return subprocess.call([str(PYTHON), "-P", "-m", "qpsvm", *arguments])
     install("[test]")
     pytest = [str(PYTHON), "-m", "pytest", "--quiet", "--numprocesses=auto", "--maxprocesses=4"]
     one_thread_each = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
