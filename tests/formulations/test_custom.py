@@ -121,7 +121,7 @@ def test_squared_hinge_matches_a_smooth_minimizer():
 
 
 @settings(max_examples=6)
-@given(st.floats(0.3, 0.9), st.integers(0, 99))
+@given(st.integers(30, 90).map(lambda percent: percent / 100), st.integers(0, 99))
 def test_nu_matches_libsvm_and_bounds_the_shares(nu, seed):
     X, y = blobs(40, 3, apart=2, seed=seed)
     solution = qpsvm.solve(qpsvm.NuSVM(nu), X, y)

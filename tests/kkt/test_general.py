@@ -206,7 +206,8 @@ def test_parameters_count_at_their_current_values():
 
 def test_what_cannot_be_decided_says_why_and_is_not_ok():
     x, unset = cp.Variable(value=1.0), cp.Variable()
-    whole, z = cp.Variable(integer=True, value=0), cp.Variable(complex=True, value=0j)
+    whole = cp.Variable(1, integer=True, value=np.zeros(1))
+    z = cp.Variable(complex=True, value=np.array(0j))
     for objective, constraints, reason in [
         (cp.square(unset), [], "no value"),
         (x, [x >= 1], "no finite multiplier"),

@@ -23,7 +23,9 @@ def labelled(X, seed=0, noise=0.5):
 
 def words(n, d, per_row=12):
     return labelled(
-        sparse.random_array((n, d), density=per_row / d, rng=np.random.default_rng(0)).tocsr()
+        sparse.random_array(
+            (n, d), density=per_row / d, random_state=np.random.default_rng(0)
+        ).tocsr()
     )
 
 
