@@ -31,11 +31,12 @@ def classifier(data: Examples, offset: bool) -> Classifier:
 
     if isinstance(data, Classifier):  # a `Model`, which brings its own variables
         return data
-    # cvxpy 1.10 bounds a dense X @ θ with 0·∞, and then hands HiGHS and PIQP a wrong problem.
-    X = sparse.csr_array(data.X, dtype=float)
+    # Through cp.multiply(y, X @ θ), cvxpy turns a bound of 0·∞ into 0, and hands HiGHS and PIQP
+    # a wrong problem. So the labels go into the matrix.
+    signed = sparse.diags_array(data.y) @ sparse.csr_array(data.X, dtype=float)
     theta = cp.Variable(data.d, name="theta")
     theta0 = cp.Variable(name="theta0") if offset else cp.Constant(0.0)
-    return Classifier(theta, theta0, cp.multiply(data.y, X @ theta + theta0))
+    return Classifier(theta, theta0, signed @ theta + data.y * theta0)
 
 
 def primal(
