@@ -19,7 +19,7 @@ import qpsvm
 
 COLUMNS = 20
 NATIVE_ROWS = (200, 100_000, 1_000_000)
-CVXPY_ROWS = (200, 500, 5_000)  # also for kernels
+CVXPY_ROWS = (200, 500, 5_000)  # also for kernels and leave-one-out, which grow as n²
 SOFT = qpsvm.SoftMargin()
 Calls = dict[str, Callable[[], object]]
 
@@ -52,7 +52,6 @@ def native_calls(n: int) -> Calls:
         "SVMClassifier.fit": partial(qpsvm.SVMClassifier().fit, X, y),
         "path, 5 values": partial(qpsvm.path, X, y, [0.01, 0.1, 1, 10, 100]),
         "tune": partial(qpsvm.tune, X, y),
-        "loocv": partial(qpsvm.loocv, SOFT, X, y),
         "check, θ and θ₀": lambda: (
             qpsvm.check(SOFT, X, y, theta=found.theta, theta0=found.theta0).ok
         ),
@@ -76,6 +75,7 @@ def cvxpy_calls(n: int) -> Calls:
         "solve, RBF": partial(qpsvm.solve, qpsvm.SoftMarginDual(kernel=qpsvm.RBF(0.05)), X, y),
         "compare, Clarabel": partial(qpsvm.compare, X, y, solvers=["clarabel"]),
         "compare": partial(qpsvm.compare, X, y),
+        "loocv": partial(qpsvm.loocv, SOFT, X, y),
         "check_problem": lambda: qpsvm.check_problem(problem).ok,
         "benchmark, native": partial(qpsvm.benchmark, (X, y), SOFT, ["native"]),
     }

@@ -102,7 +102,7 @@ class QuadraticProgram(text.Printed):
                     stream.writelines(f"{line}\n" for line in _mps_lines(self))
             else:
                 with scratch.open("wb") as archive:
-                    np.savez_compressed(archive, **_arrays(self))
+                    np.savez(archive, **_arrays(self))
 
     def to_dict(self) -> dict[str, Any]:
         sizes = {"variables": self.variables.lengths, "constraints": self.constraints}

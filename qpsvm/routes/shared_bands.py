@@ -19,7 +19,7 @@ from qpsvm.solvers.outcome import Checked, Goal, Outcome
 
 def shares_bands(formulation: Formulation, data: Dataset) -> bool:
     linear = isinstance(formulation, StandardFormulation) and kernel_of(formulation) is None
-    return linear and data.n > max(2000, 10 * data.d) and bool(data.weights.all())
+    return linear and data.n > max(2000, 100 * data.d) and bool(data.weights.all())
 
 
 def solutions_between(
