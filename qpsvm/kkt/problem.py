@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from formulations.base import Array, CommonForm, Examples, Indices
 from qpsvm.data.kernel_rows import kernel_rows
@@ -83,9 +84,9 @@ class Problem:
         loss = 0.0 if self.hard else self.costs @ np.maximum(1 - margins, 0.0)
         return float(self.rows.square(theta) / 2 + loss)
 
-    def free_rows(self, alpha: Array) -> Indices:
-        """The rows whose α is strictly between its bounds."""
-        return np.flatnonzero((alpha > 0) & (alpha < self.costs))
+    def is_free(self, alpha: Array) -> NDArray[np.bool_]:
+        """Whether each α is strictly between its bounds."""
+        return (alpha > 0) & (alpha < self.costs)
 
     def take(self, index: Indices) -> Self:
         return replace(self, rows=self.rows.take(index), y=self.y[index], costs=self.costs[index])

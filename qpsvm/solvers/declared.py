@@ -112,9 +112,7 @@ def _judge(problem: Problem, reading: Reading, goal: Goal, polishing: bool) -> O
         # On badly scaled data a dual solver's margins are far worse than its α: guess by α alone.
         by_alpha = replace(answer, alpha=sides_by_alpha(problem, answer.alpha))
         polished = correct_sides(problem, by_alpha, goal, ROUNDS) or polished
-    # A verified polish has exact zeros, which is worth more than a smaller gap at rounding level.
-    best = polished if polished is not None and polished.ok else raw.or_better(polished)
-    return Outcome(best, raw=raw.report)
+    return Outcome(raw.or_polished(polished), raw=raw.report)
 
 
 def _moderate(values: Array) -> bool:

@@ -59,6 +59,10 @@ class Checked:
         better = other is not None and other.report.shortfall < self.report.shortfall
         return other if other is not None and better else self
 
+    def or_polished(self, polished: "Checked | None") -> "Checked":
+        """A verified polish wins: its exact zeros are worth more than a smaller gap."""
+        return polished if polished is not None and polished.ok else self.or_better(polished)
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:

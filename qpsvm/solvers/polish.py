@@ -43,7 +43,7 @@ def polish(
 def correct_sides(problem: Problem, answer: Answer, goal: Goal, rounds: int) -> Checked | None:
     """The polish of an answer whose α is its own guess: exactly at a bound, or on the margin."""
     alpha = answer.alpha.copy()
-    free = (alpha > 0) & (alpha < problem.costs)
+    free = problem.is_free(alpha)
     theta, theta0, costs = answer.theta, answer.theta0, problem.costs
     best = None
     for _ in range(rounds):

@@ -16,7 +16,7 @@ LARGEST_BASIS = 1200
 
 def pivoting_work(problem: Problem, alpha: Array) -> float:
     """The least that a finish from `alpha` is likely to cost: a few moves for each free row."""
-    free = len(problem.free_rows(alpha))
+    free = int(np.count_nonzero(problem.is_free(alpha)))
     size = min(free, problem.d + 1)
     return (
         1.5 * min(free, 2 * size) * (size * (2 * problem.rows.cells / problem.n + size + 48) + 300)

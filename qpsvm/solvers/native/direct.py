@@ -53,4 +53,7 @@ def descend_and_pivot(
 
 def _many_free(problem: Problem, alpha: Array) -> bool:
     """Whether BLAS would build the basis faster than pivots do, a row at a time."""
-    return problem.d > _MANY_FREE and _MANY_FREE < len(problem.free_rows(alpha)) <= problem.d
+    return (
+        problem.d > _MANY_FREE
+        and _MANY_FREE < int(np.count_nonzero(problem.is_free(alpha))) <= problem.d
+    )

@@ -59,7 +59,7 @@ def interior_point(problem: Problem, goal: Goal) -> Outcome:
                     break
         best = Checked.of(problem, answer, goal).or_better(best)
         polished = polish(problem, best.answer, goal, ROUNDS)
-    best = polished if polished is not None and polished.ok else best.or_better(polished)
+    best = best.or_polished(polished)
     if problem.hard and not best.ok and witness is None and not goal.expired:
         witness = witness_from(problem, answer.alpha, goal)
     return Outcome(best, None if best.ok else witness)

@@ -75,7 +75,7 @@ def narrowed(problem: Problem, wide: Smoothed, ratio: float) -> tuple[Answer, Ar
     band = problem.take(wide.zone) if 4 * len(wide.zone) < problem.n else problem
     alpha = wide.answer.alpha if band is problem else wide.answer.alpha[wide.zone]
     pull = (alpha - band.costs / 2) * band.y * (1 - ratio)
-    pull *= (alpha > 0) & (alpha < band.costs)
+    pull *= band.is_free(alpha)
     total = float(pull.sum()) if problem.offset else None
     step, step0 = solve_moments(wide.factor, band.rows.combine(pull), total)
     theta, theta0 = wide.answer.theta + step, wide.answer.theta0 + step0

@@ -52,7 +52,7 @@ def descend(problem: Problem, goal: Goal, descent: CoordinateDescent, budget: fl
 def finish_on_band(problem: Problem, goal: Goal, rough: Checked, most_rows: float) -> Outcome:
     """Solve exactly on the rows that a stalled descent has not put firmly at a bound."""
     alpha, margins = rough.answer.alpha, rough.report.margins
-    band = (alpha > 0) & (alpha < problem.costs)
+    band = problem.is_free(alpha)
     band |= nearest_margin(margins, int(1.3 * np.count_nonzero(band)) + 50)
     if np.count_nonzero(band) > most_rows:
         return Outcome(rough)

@@ -58,7 +58,7 @@ class Reduction:
         for label, share in zip(self.problem.y[size:], shares, strict=True):
             if share != 1:
                 expanded[self._whole.y == label] *= share
-        expanded[self.index] = alpha[: len(self.index)]
+        expanded[self.index] = alpha[:size]
         return expanded
 
 
