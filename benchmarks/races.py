@@ -21,7 +21,7 @@ from sections import PERFORMANCE, write_section
 import qpsvm
 from qpsvm import Dataset, Formulation
 from qpsvm.cli.bench import showing_progress
-from qpsvm.files.read import read_dataset
+from qpsvm.io.readers.read import read_dataset
 
 COSTS = (0.01, 1.0, 100.0)
 SYNTHETIC = (

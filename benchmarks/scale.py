@@ -17,7 +17,7 @@ from timing import duration, timed
 
 import qpsvm
 from formulations.base import Array
-from qpsvm.solvers.quirks import solver_options
+from qpsvm.solvers.cvxpy.quirks import solver_options
 
 SOFT = qpsvm.SoftMargin()
 PATH_CS = np.logspace(-3, 2, 20)

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from timing import timed
 
 import qpsvm
-from qpsvm.files.read import read_dataset
+from qpsvm.io.readers.read import read_dataset
 
 CS = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0]
 BRUTE_FORCE_ROWS = 100

@@ -29,32 +29,32 @@ if TYPE_CHECKING:
     from formulations.variants import NuSVM as NuSVM
     from formulations.variants import SquaredHinge as SquaredHinge
     from formulations.zero_one import ZeroOne as ZeroOne
+    from qpsvm.auditing.audit import audit as audit
+    from qpsvm.auditing.check import check as check
+    from qpsvm.auditing.verdict import Verdict as Verdict
     from qpsvm.bench.generators import generate as generate
     from qpsvm.bench.result import Benchmark as Benchmark
     from qpsvm.bench.run import benchmark as benchmark
+    from qpsvm.certify.conic.check import check_problem as check_problem
+    from qpsvm.core.solution import Solution as Solution
+    from qpsvm.core.solution import Status as Status
+    from qpsvm.core.solve import declare as declare
+    from qpsvm.core.solve import solve as solve
     from qpsvm.data.dataset import Dataset as Dataset
     from qpsvm.data.dataset import as_dataset as as_dataset
-    from qpsvm.estimator import SVMClassifier as SVMClassifier
-    from qpsvm.export import quadratic_program as quadratic_program
-    from qpsvm.files.options import ReadOptions as ReadOptions
-    from qpsvm.files.read import read_dataset as read_dataset
-    from qpsvm.kkt.general import check_problem as check_problem
-    from qpsvm.runner import declare as declare
-    from qpsvm.runner import solve as solve
-    from qpsvm.solution import Solution as Solution
-    from qpsvm.solution import Status as Status
-    from qpsvm.solvers.warm_up import warm_up as warm_up
-    from qpsvm.storage.model import load as load
+    from qpsvm.io.export import quadratic_program as quadratic_program
+    from qpsvm.io.models.model import load as load
+    from qpsvm.io.readers.options import ReadOptions as ReadOptions
+    from qpsvm.io.readers.read import read_dataset as read_dataset
+    from qpsvm.solvers.native.warm_up import warm_up as warm_up
     from qpsvm.studies.compare import Comparison as Comparison
     from qpsvm.studies.compare import compare as compare
+    from qpsvm.studies.estimator import SVMClassifier as SVMClassifier
     from qpsvm.studies.loocv import LeaveOneOut as LeaveOneOut
     from qpsvm.studies.loocv import loocv as loocv
     from qpsvm.studies.path import path as path
     from qpsvm.studies.tune import tune as tune
     from qpsvm.studies.tuning import Tuning as Tuning
-    from qpsvm.verify.audit import audit as audit
-    from qpsvm.verify.check import check as check
-    from qpsvm.verify.verdict import Verdict as Verdict
 
 __version__ = "0.1.0"
 
@@ -75,21 +75,21 @@ _EXPORTS = {
     "qpsvm.bench.result": ["Benchmark"],
     "qpsvm.bench.run": ["benchmark"],
     "qpsvm.data.dataset": ["Dataset", "as_dataset"],
-    "qpsvm.files.options": ["ReadOptions"],
-    "qpsvm.files.read": ["read_dataset"],
-    "qpsvm.kkt.general": ["check_problem"],
-    "qpsvm.export": ["quadratic_program"],
-    "qpsvm.estimator": ["SVMClassifier"],
-    "qpsvm.runner": ["declare", "solve"],
-    "qpsvm.solution": ["Solution", "Status"],
-    "qpsvm.solvers.warm_up": ["warm_up"],
-    "qpsvm.storage.model": ["load"],
+    "qpsvm.io.readers.options": ["ReadOptions"],
+    "qpsvm.io.readers.read": ["read_dataset"],
+    "qpsvm.certify.conic.check": ["check_problem"],
+    "qpsvm.io.export": ["quadratic_program"],
+    "qpsvm.studies.estimator": ["SVMClassifier"],
+    "qpsvm.core.solve": ["declare", "solve"],
+    "qpsvm.core.solution": ["Solution", "Status"],
+    "qpsvm.solvers.native.warm_up": ["warm_up"],
+    "qpsvm.io.models.model": ["load"],
     "qpsvm.studies.compare": ["Comparison", "compare"],
     "qpsvm.studies.loocv": ["LeaveOneOut", "loocv"],
     "qpsvm.studies.path": ["path"],
-    "qpsvm.verify.audit": ["audit"],
-    "qpsvm.verify.check": ["check"],
-    "qpsvm.verify.verdict": ["Verdict"],
+    "qpsvm.auditing.audit": ["audit"],
+    "qpsvm.auditing.check": ["check"],
+    "qpsvm.auditing.verdict": ["Verdict"],
     "qpsvm.studies.tune": ["tune"],
     "qpsvm.studies.tuning": ["Tuning"],
 }

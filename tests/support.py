@@ -8,7 +8,7 @@ import numpy as np
 from typer.testing import CliRunner
 
 import qpsvm
-from qpsvm.kkt.problem import Problem
+from qpsvm.certify.family import Problem
 
 CASES_FOLDER = Path(__file__).with_name("cases")
 CASES = json.loads((CASES_FOLDER / "expected.json").read_text())

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qpsvm
-from qpsvm.kkt.check import check_answer
-from qpsvm.kkt.problem import Answer
+from qpsvm.certify.family import Answer
+from qpsvm.certify.gap import check_answer
 from tests.support import assert_close, blobs, posed
 
 seeds = st.integers(0, 2**16)

@@ -5,24 +5,24 @@ from dataclasses import dataclass
 from formulations.base import Formulation, Reading, StandardFormulation
 from formulations.errors import InputError
 from formulations.soft_margin import SoftMargin
-from qpsvm.bench.entrant import (
+from qpsvm.bench.machine import version
+from qpsvm.bench.stopwatch import Stopwatch
+from qpsvm.bench.timed_solver import (
     DEFAULTS,
     ENDLESS,
     GAP_OVER_ERROR,
     LOOSE,
     CannotPose,
-    Entrant,
     Ladder,
     Reply,
+    TimedSolver,
 )
-from qpsvm.bench.machine import version
-from qpsvm.bench.stopwatch import Stopwatch
+from qpsvm.core.attempt import DEFAULT_TOL
+from qpsvm.core.solve import solve
 from qpsvm.data.dataset import Dataset
-from qpsvm.runner import solve
-from qpsvm.solvers.declared import require_declarable
-from qpsvm.solvers.outcome import DEFAULT_TOL
-from qpsvm.solvers.quirks import quirks_of, solver_options
-from qpsvm.solvers.warm_up import warm_up
+from qpsvm.solvers.cvxpy.family import require_declarable
+from qpsvm.solvers.cvxpy.quirks import quirks_of, solver_options
+from qpsvm.solvers.native.warm_up import warm_up
 
 _PACKAGES = {"highs": "highspy", "scip": "pyscipopt"}
 _INTERIOR_POINT = ("clarabel", "piqp", "ecos", "cvxopt", "gurobi")
@@ -31,7 +31,7 @@ _NO_SEPARATOR = ("infeasible", "unbounded")
 
 
 @dataclass(frozen=True)
-class ThroughCvxpy(Entrant):
+class ThroughCvxpy(TimedSolver):
     """The formulation as declared: no conditioning, no polish, a new problem for every solve."""
 
     solver: str
@@ -82,7 +82,7 @@ class ThroughCvxpy(Entrant):
 
 
 @dataclass(frozen=True)
-class ThroughSolve(Entrant):
+class ThroughSolve(TimedSolver):
     """The whole call of `qpsvm.solve`, validation and check included."""
 
     solver: str

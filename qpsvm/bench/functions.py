@@ -11,11 +11,11 @@ import numpy as np
 
 from formulations.base import Array, Formulation, Reading, StandardFormulation
 from formulations.errors import InputError
-from qpsvm.bench.entrant import DEFAULTS, CannotPose, Entrant, Ladder, Reply
 from qpsvm.bench.identity import code_digest, pack
 from qpsvm.bench.stopwatch import Stopwatch
+from qpsvm.bench.timed_solver import DEFAULTS, CannotPose, Ladder, Reply, TimedSolver
+from qpsvm.core.inputs import kernel_of
 from qpsvm.data.dataset import Dataset
-from qpsvm.data.kernel_data import kernel_of
 from qpsvm.data.matrix import is_sparse
 
 OFFERED = ("X", "y", "C", "sample_weight", "costs", "offset", "tol", "formulation")
@@ -24,7 +24,7 @@ _unpack = cache(pickle.loads)
 
 
 @dataclass(frozen=True)
-class Function(Entrant):
+class Function(TimedSolver):
     """Its parameters are filled by name, and say which problems it can pose."""
 
     packed: bytes = field(repr=False)

@@ -10,13 +10,13 @@ from typing import Any
 
 from formulations.base import Formulation, StandardFormulation
 from formulations.errors import InputError, require_positive
-from qpsvm.bench.entrant import Entrant
 from qpsvm.bench.identity import code_digest, data_digest, digest, pack
 from qpsvm.bench.roster import numbered
-from qpsvm.bench.worker import Parcel
+from qpsvm.bench.timed_solver import TimedSolver
+from qpsvm.bench.worker import PackedData
+from qpsvm.core.inputs import kernel_data
+from qpsvm.core.solve import require_formulation
 from qpsvm.data.dataset import Dataset, as_dataset
-from qpsvm.data.kernel_data import kernel_data
-from qpsvm.runner import require_formulation
 
 # What "right" means when a solver runs at its defaults and no accuracy was asked for.
 DEFAULT_ACCURACY = 1e-6
@@ -50,8 +50,8 @@ class Source:
     data: Dataset
     fingerprint: str
 
-    def parcel(self) -> Parcel:
-        return Parcel(self.fingerprint, pickle.dumps(self.data, pickle.HIGHEST_PROTOCOL))
+    def packed(self) -> PackedData:
+        return PackedData(self.fingerprint, pickle.dumps(self.data, pickle.HIGHEST_PROTOCOL))
 
 
 @dataclass(frozen=True)
@@ -70,14 +70,14 @@ class Posed:
 @dataclass(frozen=True)
 class Cell:
     posed: Posed
-    entrant: Entrant
+    solver: TimedSolver
     accuracy: float | None
     rules: Rules
 
     @property
     def key(self) -> str:
-        entrant = self.entrant
-        return digest(self.posed.identity, entrant.name, entrant.build, self.accuracy, self.rules)
+        solver = self.solver
+        return digest(self.posed.identity, solver.name, solver.build, self.accuracy, self.rules)
 
 
 def require_count(name: str, value: object) -> None:
@@ -150,7 +150,7 @@ def _dataset(name: str, given: Any) -> Dataset:
     if isinstance(given, Dataset):
         return given
     if _is_path(given):
-        from qpsvm.files.read import read_dataset
+        from qpsvm.io.readers.read import read_dataset
 
         return read_dataset(given)
     if not isinstance(given, tuple | list) or len(given) != 2:

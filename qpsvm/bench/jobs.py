@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import median
 
-from qpsvm.bench.entrant import DEFAULTS, Ladder
 from qpsvm.bench.grid import DEFAULT_ACCURACY, Cell, Posed
 from qpsvm.bench.machine import Machine, this_machine
 from qpsvm.bench.row import Outcome, Row
 from qpsvm.bench.scoring import Optimum
+from qpsvm.bench.timed_solver import DEFAULTS, Ladder
 from qpsvm.bench.trial import ReferenceSolve, TimedSolve, Trial
-from qpsvm.bench.worker import UNTIMED_LIMIT, Parcel, Worker, WorkerLost
+from qpsvm.bench.worker import UNTIMED_LIMIT, PackedData, Worker, WorkerLost
 
 _CLAIMS = ("optimal", "not_separable")
 _STALLED_RUNGS = 4
@@ -24,7 +24,7 @@ class FindOptimum:
     tol: float
     seconds: float
 
-    def __call__(self, worker: Worker, data: Parcel) -> tuple[Posed, Optimum]:
+    def __call__(self, worker: Worker, data: PackedData) -> tuple[Posed, Optimum]:
         task = ReferenceSolve(self.posed.formulation, self.tol, self.seconds)
         try:
             return self.posed, worker.run(task, data, self.seconds + UNTIMED_LIMIT)
@@ -43,9 +43,9 @@ class Measure:
     optimum: Optimum
     cutoff: float
 
-    def __call__(self, worker: Worker, data: Parcel) -> tuple[Row, Machine]:
+    def __call__(self, worker: Worker, data: PackedData) -> tuple[Row, Machine]:
         cell, rules = self.cell, self.cell.rules
-        ladder = DEFAULTS if cell.accuracy is None else cell.entrant.ladder(cell.accuracy)
+        ladder = DEFAULTS if cell.accuracy is None else cell.solver.ladder(cell.accuracy)
         first = climb(ladder, lambda rung: self._trial(worker, data, rung, False), self._outcome)
         repeats: list[Trial] = []
         is_long = rules.long_run is not None and first.seconds > rules.long_run
@@ -66,11 +66,13 @@ class Measure:
     def _accuracy(self) -> float:
         return self.cell.accuracy or DEFAULT_ACCURACY
 
-    def _trial(self, worker: Worker, data: Parcel, tolerance: float | None, again: bool) -> Trial:
+    def _trial(
+        self, worker: Worker, data: PackedData, tolerance: float | None, again: bool
+    ) -> Trial:
         cell, optimum = self.cell, self.optimum
         task = TimedSolve(
             cell.key,
-            cell.entrant,
+            cell.solver,
             cell.posed.formulation,
             optimum,
             self._accuracy,
@@ -91,7 +93,7 @@ class Measure:
     def _outcome(self, trial: Trial) -> Outcome:
         if trial.mishap is not None:
             return trial.mishap
-        if self.cell.entrant.must_claim and trial.status not in _CLAIMS:
+        if self.cell.solver.must_claim and trial.status not in _CLAIMS:
             return Outcome.MISSED
         if math.isnan(trial.score.error):
             return Outcome.UNJUDGED
@@ -116,7 +118,7 @@ class Measure:
             n=posed.n,
             d=posed.d,
             formulation=posed.label,
-            solver=cell.entrant.name,
+            solver=cell.solver.name,
             accuracy=cell.accuracy or math.nan,
             outcome=outcome,
             seconds=charged.get(outcome, cell.rules.time_limit),

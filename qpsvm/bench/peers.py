@@ -7,17 +7,17 @@ import numpy as np
 
 from formulations.base import Array, CommonForm, Formulation, Matrix, Reading
 from formulations.kernels import RBF, Kernel, Polynomial
-from qpsvm.bench.entrant import (
+from qpsvm.bench.machine import version
+from qpsvm.bench.stopwatch import Stopwatch
+from qpsvm.bench.timed_solver import (
     ENDLESS,
     GAP_OVER_ERROR,
     CannotPose,
-    Entrant,
     Ladder,
     Reply,
+    TimedSolver,
     soft_margin_form,
 )
-from qpsvm.bench.machine import version
-from qpsvm.bench.stopwatch import Stopwatch
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.matrix import is_sparse
 
@@ -25,7 +25,7 @@ _KERNEL_CACHE_MB = 2000
 
 
 @dataclass(frozen=True)
-class _ScikitLearn(Entrant):
+class _ScikitLearn(TimedSolver):
     modules = ("sklearn.svm",)
 
     @property
@@ -81,7 +81,7 @@ class Liblinear(_ScikitLearn):
 
 
 @dataclass(frozen=True)
-class Rehline(Entrant):
+class Rehline(TimedSolver):
     modules = ("rehline",)
 
     @property

@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from typing import Any, Protocol, TypeVar
 
 from formulations.errors import InputError
-from qpsvm.bench.worker import Parcel, Worker, WorkerSetup
+from qpsvm.bench.worker import PackedData, Worker, WorkerSetup
 from qpsvm.extras import missing_extra
 
 Result_co = TypeVar("Result_co", covariant=True)
@@ -22,14 +22,14 @@ _IDLE_SECONDS = 5.0
 
 
 class Job(Protocol[Result_co]):
-    def __call__(self, worker: Worker, data: Parcel) -> Result_co: ...
+    def __call__(self, worker: Worker, data: PackedData) -> Result_co: ...
 
     def lost(self, message: str) -> Result_co:
         """The result when the job took down whatever was running it."""
 
 
 class Pool(ABC):
-    def run(self, jobs: Iterable[tuple[Job[Result], Parcel]]) -> Iterator[Result]:
+    def run(self, jobs: Iterable[tuple[Job[Result], PackedData]]) -> Iterator[Result]:
         """Results as they finish. A job is drawn only when there is a worker free for it."""
         waiting = iter(jobs)
         running: dict[Future[Result], Job[Result]] = {}
@@ -48,7 +48,7 @@ class Pool(ABC):
     def _width(self) -> int: ...
 
     @abstractmethod
-    def _submit(self, job: Job[Result], data: Parcel) -> Future[Result]: ...
+    def _submit(self, job: Job[Result], data: PackedData) -> Future[Result]: ...
 
     def _result(self, future: Future[Result], job: Job[Result]) -> Result:
         return future.result()
@@ -74,10 +74,10 @@ class LocalPool(Pool):
     def _width(self) -> int:
         return len(self._workers)
 
-    def _submit(self, job: Job[Result], data: Parcel) -> Future[Result]:
+    def _submit(self, job: Job[Result], data: PackedData) -> Future[Result]:
         return self._threads.submit(self._on_idle_worker, job, data)
 
-    def _on_idle_worker(self, job: Job[Result], data: Parcel) -> Result:
+    def _on_idle_worker(self, job: Job[Result], data: PackedData) -> Result:
         worker = self._idle.get()
         try:
             return job(worker, data)
@@ -115,12 +115,12 @@ class DaskPool(Pool):
     def _width(self) -> int:
         return max(1, len(self._client.nthreads()))
 
-    def _submit(self, job: Job[Result], data: Parcel) -> Future[Result]:
+    def _submit(self, job: Job[Result], data: PackedData) -> Future[Result]:
         if self._sent[0] != data.fingerprint:
             # As a task and not scattered, so that the scheduler can remake it for a lost worker.
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                remote = self._client.submit(Parcel, data.fingerprint, data.content, pure=False)
+                remote = self._client.submit(PackedData, data.fingerprint, data.content, pure=False)
             self._sent = (data.fingerprint, remote)
         return self._executor.submit(_on_hosted_worker, job, self._setup, self._sent[1])
 
@@ -141,7 +141,7 @@ class _Host:
         self._hosted: tuple[WorkerSetup, Worker] | None = None
         self._timer: threading.Timer | None = None
 
-    def run(self, job: Job[Result], setup: WorkerSetup, data: Parcel) -> Result:
+    def run(self, job: Job[Result], setup: WorkerSetup, data: PackedData) -> Result:
         with self._lock:
             if self._timer is not None:
                 self._timer.cancel()
@@ -175,7 +175,7 @@ class _Host:
 _HOST = _Host()
 
 
-def _on_hosted_worker(job: Job[Result], setup: WorkerSetup, data: Parcel) -> Result:
+def _on_hosted_worker(job: Job[Result], setup: WorkerSetup, data: PackedData) -> Result:
     return _HOST.run(job, setup, data)
 
 

@@ -6,24 +6,24 @@ from typing import Any, TypeAlias
 
 from formulations.errors import InputError
 from qpsvm.bench.builtin import ThroughCvxpy, ThroughSolve
-from qpsvm.bench.entrant import Entrant
 from qpsvm.bench.functions import Function
 from qpsvm.bench.peers import Liblinear, Libsvm, Rehline
+from qpsvm.bench.timed_solver import TimedSolver
 from qpsvm.catalog import load_object
 from qpsvm.extras import missing_extra
-from qpsvm.solvers.quirks import solver_name
+from qpsvm.solvers.cvxpy.quirks import solver_name
 
 Solver: TypeAlias = str | Callable[..., Any]
 Solvers: TypeAlias = Solver | Iterable[Solver] | Mapping[str, Solver]
 
-_PEERS: dict[str, Callable[[str], Entrant]] = {
+_PEERS: dict[str, Callable[[str], TimedSolver]] = {
     "libsvm": Libsvm,
     "liblinear": Liblinear,
     "rehline": Rehline,
 }
 
 
-def entrants(solvers: Solvers) -> list[Entrant]:
+def timed_solvers(solvers: Solvers) -> list[TimedSolver]:
     """A mapping gives each solver the name that its rows will carry."""
     if isinstance(solvers, str) or callable(solvers):
         solvers = [solvers]
@@ -32,7 +32,7 @@ def entrants(solvers: Solvers) -> list[Entrant]:
         solvers = dict(zip(numbered(map(_default_name, listed)), listed, strict=True))
     if not solvers:
         raise InputError("there is no solver to benchmark")
-    return [_entrant(str(name), _normal(solver)) for name, solver in solvers.items()]
+    return [_timed_solver(str(name), _normal(solver)) for name, solver in solvers.items()]
 
 
 def numbered(names: Iterable[str]) -> list[str]:
@@ -61,7 +61,7 @@ def _default_name(solver: Solver) -> str:
     return getattr(getattr(solver, "func", solver), "__name__", type(solver).__name__).strip("<>")
 
 
-def _entrant(name: str, solver: Solver) -> Entrant:
+def _timed_solver(name: str, solver: Solver) -> TimedSolver:
     if callable(solver):
         return Function.of(name, solver)
     if ":" in solver:

@@ -17,12 +17,12 @@ from qpsvm.bench.jobs import FindOptimum, Measure
 from qpsvm.bench.machine import Machine
 from qpsvm.bench.pools import DaskPool, LocalPool, Pool
 from qpsvm.bench.result import Benchmark
-from qpsvm.bench.roster import Solvers, entrants
+from qpsvm.bench.roster import Solvers, timed_solvers
 from qpsvm.bench.row import Outcome, Row
 from qpsvm.bench.scoring import Optimum
 from qpsvm.bench.store import Store
-from qpsvm.bench.worker import Parcel, WorkerSetup
-from qpsvm.solvers.outcome import DEFAULT_TOL
+from qpsvm.bench.worker import PackedData, WorkerSetup
+from qpsvm.core.attempt import DEFAULT_TOL
 
 Progress: TypeAlias = Callable[[int, int, Row | None], None]
 
@@ -75,26 +75,26 @@ def benchmark(
         raise InputError("give jobs or a scheduler, not both: a cluster runs a cell on each worker")
     if memory_limit is not None:
         require_positive("memory_limit", memory_limit)
-    targets, roster = grid.accuracies(accuracy), entrants(solvers)
+    targets, roster = grid.accuracies(accuracy), timed_solvers(solvers)
     stale = {redo} if isinstance(redo, str) else set(redo)
-    if unknown := stale - {entrant.name for entrant in roster}:
+    if unknown := stale - {solver.name for solver in roster}:
         raise InputError(f"redo names {min(unknown)!r}, which is not among the solvers")
     sources = grid.sources(data)
     formulations = SoftMargin() if formulations is None else formulations
     if isinstance(formulations, Iterator):
         formulations = list(formulations)
     cells = [
-        Cell(posed, entrant, target, rules)
+        Cell(posed, solver, target, rules)
         for problems in (grid.pose(source, formulations) for source in sources)
-        for entrant in roster
+        for solver in roster
         for posed in problems
         for target in targets
     ]
-    modules = {module for entrant in roster for module in entrant.modules}
+    modules = {module for solver in roster for module in solver.modules}
     preloaded = ("qpsvm.bench.roster", "qpsvm.bench.trial", *sorted(modules))
     setup = WorkerSetup(threads, memory_limit and memory_limit * 1e9, preloaded, jobs)
     with closing(Store(store)) as kept:
-        kept.forget(cell.key for cell in cells if cell.entrant.name in stale)
+        kept.forget(cell.key for cell in cells if cell.solver.name in stale)
         run = _Run(sources, cells, kept, progress or (lambda *_: None))
         if run.pending:
             pool = LocalPool(setup) if scheduler is None else DaskPool(setup, scheduler)
@@ -110,7 +110,7 @@ class _Run:
         self._cells = {cell.key: cell for cell in cells}
         self._store, self._progress = store, progress
         by_name = {source.name: source for source in sources}
-        self._parcel = lru_cache(maxsize=1)(lambda name: by_name[name].parcel())
+        self._packed = lru_cache(maxsize=1)(lambda name: by_name[name].packed())
         self._done: dict[str, tuple[Row, Machine]] = {}
         self._fastest: dict[tuple[str, float | None], float] = {}
         for key in self._cells:
@@ -148,7 +148,7 @@ class _Run:
             else:
                 unknown.setdefault(cell.posed.problem, cell.posed)
         jobs = (
-            (FindOptimum(each, tol, seconds), self._parcel(each.data)) for each in unknown.values()
+            (FindOptimum(each, tol, seconds), self._packed(each.data)) for each in unknown.values()
         )
         for posed, optimum in pool.run(jobs):
             optima[posed.problem] = optimum
@@ -156,12 +156,12 @@ class _Run:
                 self._store.put(digest(posed.problem, tol), asdict(optimum))
         return optima
 
-    def _job(self, cell: Cell, optimum: Optimum) -> tuple[Measure, Parcel]:
+    def _job(self, cell: Cell, optimum: Optimum) -> tuple[Measure, PackedData]:
         cutoff = cell.rules.time_limit
         if cell.rules.race:
             fastest = self._fastest.get((cell.posed.problem, cell.accuracy), math.inf)
             cutoff = min(cutoff, _RACE_ALLOWANCE * fastest)
-        return Measure(cell, optimum, cutoff), self._parcel(cell.posed.data)
+        return Measure(cell, optimum, cutoff), self._packed(cell.posed.data)
 
     def _note(self, row: Row, machine: Machine) -> None:
         self._done[row.cell] = (row, machine)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from formulations.base import CommonForm, Formulation, Reading, StandardFormulation
-from qpsvm.bench.entrant import Reply
+from qpsvm.bench.timed_solver import Reply
+from qpsvm.certify.family import Answer, Problem
+from qpsvm.certify.gap import allowed_gap, centred_answer, check_answer
+from qpsvm.certify.recover import recover_alpha
+from qpsvm.core.attempt import Goal
+from qpsvm.core.solve import solve
 from qpsvm.data.dataset import Dataset
-from qpsvm.kkt.check import allowed_gap, centred_answer, check_answer
-from qpsvm.kkt.problem import Answer, Problem
-from qpsvm.kkt.recover import recover_alpha
-from qpsvm.runner import solve
-from qpsvm.solvers.declared import run_solver
-from qpsvm.solvers.outcome import Goal
+from qpsvm.solvers.cvxpy.family import run_solver
 
 _FEASIBILITY = "feasibility"
 _SHARP = 1e-11
@@ -119,7 +119,7 @@ def _score_other(
     formulation: Formulation, data: Dataset, reply: Reply, optimum: float, tol: float
 ) -> Score:
     """Outside the common form nothing repairs an answer, so infeasibility counts as error too."""
-    from qpsvm.kkt.general import check_problem
+    from qpsvm.certify.conic.check import check_problem
 
     if (own := reply.solution) is not None:
         if own.objective is None:

@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from formulations.base import Formulation
-from qpsvm.bench.entrant import Entrant
 from qpsvm.bench.identity import digest
 from qpsvm.bench.row import Outcome
 from qpsvm.bench.scoring import Optimum, Score, find_optimum, score
 from qpsvm.bench.stopwatch import Stopwatch, release_free_memory
+from qpsvm.bench.timed_solver import TimedSolver
 from qpsvm.bench.worker import Announce, Clock
+from qpsvm.core.inputs import kernel_data
 from qpsvm.data.dataset import Dataset
-from qpsvm.data.kernel_data import kernel_data
 
 _LONGEST_MESSAGE = 300
 _unpack = cache(pickle.loads)
-_warmed: set[tuple[Entrant, type[Formulation]]] = set()
+_warmed: set[tuple[TimedSolver, type[Formulation]]] = set()
 # The repeats of a cell mostly give the same answer, which need not be checked again.
 _last_score: dict[str, Score] = {}
 
@@ -46,7 +46,7 @@ class Trial:
 @dataclass(frozen=True)
 class TimedSolve:
     cell: str
-    entrant: Entrant
+    solver: TimedSolver
     formulation: bytes
     optimum: Optimum
     check_tol: float
@@ -65,16 +65,16 @@ class TimedSolve:
 
     def _run(self, data: Dataset, announce: Announce) -> Trial:
         formulation, data = kernel_data(_unpack(self.formulation), data)
-        if (self.entrant, type(formulation)) not in _warmed:
+        if (self.solver, type(formulation)) not in _warmed:
             with suppress(Exception):  # the real solve reports whatever is wrong
-                self.entrant.warm_up(formulation)
-                _warmed.add((self.entrant, type(formulation)))
+                self.solver.warm_up(formulation)
+                _warmed.add((self.solver, type(formulation)))
                 gc.freeze()  # what it loaded need not be swept before every solve
         gc.collect()
         if not self.is_repeat:
             release_free_memory()
         watch = Stopwatch(announce)
-        reply = self.entrant.solve(formulation, data, self.tolerance, watch)
+        reply = self.solver.solve(formulation, data, self.tolerance, watch)
         reading = reply.reading
         answer = (reply.status, reading.theta, reading.theta0, reading.alpha)
         key = digest(self.cell, self.tolerance, *answer)

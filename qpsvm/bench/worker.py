@@ -18,7 +18,7 @@ from typing import Any, TypeAlias, TypeVar
 from uuid import uuid4
 
 from formulations.errors import InputError
-from qpsvm.bench.nursery import end_group
+from qpsvm.bench.fork_server import end_group
 from qpsvm.bench.row import Outcome
 from qpsvm.limits import usable_memory
 
@@ -56,7 +56,7 @@ class WorkerLost(Exception):
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PackedData:
     """Data packed for a worker. It is sent only if the worker holds another fingerprint."""
 
     fingerprint: str
@@ -81,12 +81,14 @@ class Worker:
         self._setup = setup
         self._memory_limit = setup.memory_limit or 0.9 * usable_memory() / setup.jobs
         self._cancelled = threading.Event()
-        self._nursery: _Nursery | None = None
+        self._server: _ForkServer | None = None
         self._line: Connection | None = None
         self._pid = 0
         self._holds: str | None = None
 
-    def run(self, task: Callable[[Any, Announce], Result], data: Parcel, limit: float) -> Result:
+    def run(
+        self, task: Callable[[Any, Announce], Result], data: PackedData, limit: float
+    ) -> Result:
         """`task(data, announce)`, which has `limit` seconds from STARTED to STOPPED."""
         try:
             line = self._line or self._start()
@@ -111,28 +113,28 @@ class Worker:
 
     def close(self) -> None:
         self._stop()
-        if self._nursery is not None:
-            self._nursery.close()
-            self._nursery = None
+        if self._server is not None:
+            self._server.close()
+            self._server = None
 
     def _start(self) -> Connection:
-        if self._nursery is None:
-            self._nursery = _Nursery(self._setup)
-            self._nursery.await_ready(self._cancelled)
-        self._pid, self._line = self._nursery.fork()
+        if self._server is None:
+            self._server = _ForkServer(self._setup)
+            self._server.await_ready(self._cancelled)
+        self._pid, self._line = self._server.fork()
         return self._line
 
     def _stop(self) -> int | None:
-        """End the worker, and return its exit code if the nursery lives to tell it."""
+        """End the worker, and return its exit code if the fork server lives to tell it."""
         line, self._line, self._holds = self._line, None, None
-        if line is None or self._nursery is None:
+        if line is None or self._server is None:
             return None
         try:
-            return self._nursery.reap()
+            return self._server.reap()
         except (EOFError, OSError):
             end_group(self._pid)
-            self._nursery.close()
-            self._nursery = None
+            self._server.close()
+            self._server = None
             return None
         finally:
             line.close()
@@ -153,12 +155,12 @@ class Worker:
         raise CancelledError
 
 
-class _Nursery:
-    """The run's end of `qpsvm.bench.nursery`."""
+class _ForkServer:
+    """The run's end of `qpsvm.bench.fork_server`."""
 
     def __init__(self, setup: WorkerSetup) -> None:
         self._control, far_end = Pipe()
-        program = "from qpsvm.bench.nursery import main; main()"
+        program = "from qpsvm.bench.fork_server import main; main()"
         arguments = [str(far_end.fileno()), str(os.getpid()), *setup.modules]
         search_path = os.pathsep.join(str(folder) or os.curdir for folder in sys.path)
         threads = dict.fromkeys(_THREAD_VARIABLES, str(setup.threads))

@@ -16,9 +16,9 @@ from qpsvm.cli.output import finish, note, plain, with_progress
 from qpsvm.cli.reading import DataOptions, File
 
 if TYPE_CHECKING:
+    from qpsvm.auditing.marks import Marks
+    from qpsvm.auditing.verdict import Verdict
     from qpsvm.data.dataset import Dataset
-    from qpsvm.verify.marks import Marks
-    from qpsvm.verify.verdict import Verdict
 
 _ANSWERS = (
     "A LIBSVM or LIBLINEAR model, a model that --save wrote, a CSV of candidates (one a row), or "
@@ -93,7 +93,7 @@ class _Request:
             raise InputError("--free-bias is for a LIBLINEAR model only")
 
     def _is_library_model(self, path: Path) -> bool:
-        from qpsvm.files.model_files import is_model_file
+        from qpsvm.io.readers.model_files import is_model_file
 
         return path.suffix.lower() != ".npy" and is_model_file(path, self._encoding)
 
@@ -102,10 +102,10 @@ class _Request:
         return self.reading.read_options().encoding
 
     def _saved_model(self) -> Verdict:
-        from qpsvm.files.read import read_for_model
-        from qpsvm.storage.model import load
-        from qpsvm.storage.saved import SavedFormulation
-        from qpsvm.verify.audit import audit_solution, labelled_as
+        from qpsvm.auditing.audit import audit_solution, labelled_as
+        from qpsvm.io.models.model import load
+        from qpsvm.io.models.saved import SavedFormulation
+        from qpsvm.io.readers.read import read_for_model
 
         if self.checking.decimals is not None:
             raise InputError("--decimals is for rounded answers, and a saved model is not rounded")
@@ -130,10 +130,10 @@ class _Request:
         return replace(found, notes=notes)
 
     def _library_model(self) -> Verdict:
-        from qpsvm.files.model_files import LiblinearModel, read_model_file
-        from qpsvm.verify.check import judge_of
-        from qpsvm.verify.library_models import model_answer, orientation, own_judge
-        from qpsvm.verify.verdict import verdict_on
+        from qpsvm.auditing.check import judge_of
+        from qpsvm.auditing.library_models import model_answer, orientation, own_judge
+        from qpsvm.auditing.verdict import verdict_on
+        from qpsvm.io.readers.model_files import LiblinearModel, read_model_file
 
         model, checking = read_model_file(self.answer, self._encoding), self.checking
         if not isinstance(model, LiblinearModel):
@@ -153,9 +153,9 @@ class _Request:
         return verdict_on(judge, candidate, checking.decimals)
 
     def _candidates(self) -> Verdict | Marks:
-        from qpsvm.verify.answer_files import read_answers
-        from qpsvm.verify.check import judge_of
-        from qpsvm.verify.marks import mark
+        from qpsvm.auditing.answer_files import read_answers
+        from qpsvm.auditing.check import judge_of
+        from qpsvm.auditing.marks import mark
 
         given = Path(self.file)
         if (

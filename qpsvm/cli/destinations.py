@@ -11,7 +11,7 @@ from qpsvm.cli.options import options_in
 from qpsvm.cli.output import note, with_progress
 
 if TYPE_CHECKING:
-    from qpsvm.solution import Solution
+    from qpsvm.core.solution import Solution
 
 
 _file = options_in("Files to write", metavar="FILE")

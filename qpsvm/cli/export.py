@@ -24,7 +24,7 @@ def export(
     reading: DataOptions,
 ) -> None:
     """Write a formulation's quadratic program, for a solver outside Python."""
-    from qpsvm.export import quadratic_program, require_format
+    from qpsvm.io.export import quadratic_program, require_format
 
     require_destinations(*outputs, inputs=[file])
     for path in outputs:

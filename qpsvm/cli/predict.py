@@ -20,10 +20,10 @@ def predict(
     reading: FileOptions,
 ) -> None:
     """Label a file's rows with a saved model, and score it if the file has labels."""
-    from qpsvm.files.read import read_for_model
-    from qpsvm.solution import Status
-    from qpsvm.storage.model import load
-    from qpsvm.storage.saved import column_means
+    from qpsvm.core.solution import Status
+    from qpsvm.io.models.model import load
+    from qpsvm.io.models.saved import column_means
+    from qpsvm.io.readers.read import read_for_model
     from qpsvm.studies.predictions import predict_table
 
     require_destinations(output, inputs=[model, file])

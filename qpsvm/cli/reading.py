@@ -10,7 +10,7 @@ from qpsvm.cli.output import note, with_progress
 
 if TYPE_CHECKING:
     from qpsvm.data.dataset import Dataset
-    from qpsvm.files.options import ReadOptions
+    from qpsvm.io.readers.options import ReadOptions
 
 File = Annotated[
     str, typer.Argument(help="A CSV, LIBSVM or .npz file, or iris, breast_cancer or digits.")
@@ -42,7 +42,7 @@ class FileOptions:
     index_base: Annotated[int | None, _option("A LIBSVM file's first index, 0 or 1.")] = None
 
     def read_options(self) -> "ReadOptions":
-        from qpsvm.files.options import ReadOptions
+        from qpsvm.io.readers.options import ReadOptions
 
         return ReadOptions(**{each.name: getattr(self, each.name) for each in fields(ReadOptions)})
 
@@ -57,7 +57,7 @@ class DataOptions(FileOptions):
     standardize: Annotated[bool, _option("Give each column mean 0 and variance 1.")] = False
 
     def read(self, file: str) -> "Dataset":
-        from qpsvm.files.read import read_dataset
+        from qpsvm.io.readers.read import read_dataset
 
         data = read_dataset(
             file,

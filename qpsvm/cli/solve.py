@@ -18,7 +18,7 @@ from qpsvm.cli.output import finish, with_progress
 from qpsvm.cli.reading import DataOptions, File
 
 if TYPE_CHECKING:
-    from qpsvm.solution import Solution
+    from qpsvm.core.solution import Solution
 
 
 def solve(
@@ -36,8 +36,8 @@ def solve(
     reading: DataOptions,
 ) -> None:
     """Solve one formulation and check the answer."""
-    from qpsvm import runner
-    from qpsvm.solution import Status
+    from qpsvm.core import solve as runner
+    from qpsvm.core.solution import Status
 
     require_destinations(save, plot, report, inputs=[file])
     require_picture(plot)

@@ -8,12 +8,12 @@ from scipy.sparse import csr_array
 from formulations.base import Array
 from formulations.errors import InputError
 from qpsvm import text
-from qpsvm.data.kernel_data import kernel_of
+from qpsvm.core.inputs import kernel_of
+from qpsvm.core.solution import Solution
 from qpsvm.display.canvas import GREEN, GREY, INK, legend_below
 from qpsvm.display.marks import COLOURS, draw_classes, draw_rings, name_of, set_title
 from qpsvm.display.plane import Plane, View, has_boundary, plane_of
-from qpsvm.routes.perceptron import Baseline
-from qpsvm.solution import Solution
+from qpsvm.solvers.other.perceptron import Baseline
 
 _PADDING = 0.07
 # Past these ratios of their sides, equal axes would squeeze the points into a line.

@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from formulations.base import Array
 from formulations.errors import InputError
+from qpsvm.core.solution import Solution, Status
 from qpsvm.display.canvas import (
     ALARM,
     BLUE,
@@ -21,7 +22,6 @@ from qpsvm.display.canvas import (
     literal,
     require_kind,
 )
-from qpsvm.solution import Solution, Status
 
 if TYPE_CHECKING:
     from qpsvm.studies.path import Path

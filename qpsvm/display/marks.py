@@ -6,10 +6,10 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from formulations.base import Array, Indices
+from qpsvm.core.solution import Solution, Status
 from qpsvm.data.dataset import Dataset
 from qpsvm.display.canvas import ALARM, BLUE, INK, ORANGE, literal
-from qpsvm.routes.perceptron import Baseline
-from qpsvm.solution import Solution, Status
+from qpsvm.solvers.other.perceptron import Baseline
 
 COLOURS = {1: BLUE, -1: ORANGE}
 _CROWD = 400

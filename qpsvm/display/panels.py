@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from formulations.errors import InputError
+from qpsvm.core.solution import Solution, Status
 from qpsvm.display.boundary import draw_boundary
 from qpsvm.display.canvas import PANEL, axes_or_new, new_figure, require_kind
 from qpsvm.display.marks import name_of
 from qpsvm.display.slackness import draw_slackness
-from qpsvm.solution import Solution, Status
 
 if TYPE_CHECKING:
     from qpsvm.studies.compare import Comparison

@@ -7,11 +7,11 @@ import numpy as np
 
 from formulations.base import Array, Indices
 from formulations.kernels import Precomputed
+from qpsvm.core.inputs import kernel_of
+from qpsvm.core.solution import Solution
 from qpsvm.data.dataset import Dataset
-from qpsvm.data.kernel_data import kernel_of
 from qpsvm.data.rows import Rows, far_centre
 from qpsvm.display.canvas import literal
-from qpsvm.solution import Solution
 
 MOST_ROWS = 2000
 _FEWEST_OF_A_KIND = 100

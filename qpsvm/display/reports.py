@@ -10,10 +10,10 @@ import numpy as np
 
 from formulations.base import Array
 from qpsvm import text
+from qpsvm.core.report import largest
+from qpsvm.core.solution import Solution
 from qpsvm.display import page
 from qpsvm.display.panels import comparison_figure, solution_figure
-from qpsvm.kkt.report import largest
-from qpsvm.solution import Solution
 
 if TYPE_CHECKING:
     from qpsvm.studies.compare import Comparison

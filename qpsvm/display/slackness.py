@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 
 from formulations.base import StandardFormulation
 from formulations.errors import InputError
+from qpsvm.core.solution import Solution
 from qpsvm.display.canvas import GREY, legend_below
 from qpsvm.display.marks import draw_classes, set_title
 from qpsvm.display.plane import shown_rows
-from qpsvm.solution import Solution
 
 _LINEAR_UP_TO = 12  # wider margins than this would crowd the step at 1 into a corner
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from formulations.base import Array, Indices, StandardFormulation
+from qpsvm.certify.family import EPSILON, Problem
+from qpsvm.certify.offset import offset_interval
+from qpsvm.core.attempt import Checked, Goal, Outcome
+from qpsvm.core.solution import Solution, Status
 from qpsvm.data.dataset import Dataset
-from qpsvm.data.kernel_rows import TESTED_ROWS, Expansion, KernelRows
-from qpsvm.kkt.offset import offset_interval
-from qpsvm.kkt.problem import EPSILON, Problem
-from qpsvm.solution import Solution, Status
-from qpsvm.solvers.outcome import Checked, Goal, Outcome
+from qpsvm.kernels.rows import TESTED_ROWS, Expansion, KernelRows
 
 _NO_WIDTH = 1e-11  # of a θ₀ interval, in units of the margin
 _PARTLY_TESTED = (

@@ -9,18 +9,18 @@ import numpy as np
 from formulations.base import Array, Formulation, Reading, StandardFormulation
 from formulations.custom import Constrained
 from formulations.errors import InputError
+from qpsvm.certify.family import Problem
+from qpsvm.certify.witness import find_witness
+from qpsvm.core.attempt import Goal
+from qpsvm.core.solution import Solution, Status
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.rows import Rows, far_centre
-from qpsvm.kkt.problem import Problem
-from qpsvm.kkt.witness import find_witness
 from qpsvm.routes.conclusion import on_all_rows, unverified
-from qpsvm.solution import Solution, Status
-from qpsvm.solvers.declared import require_declarable
-from qpsvm.solvers.outcome import Goal
-from qpsvm.solvers.quirks import installed_solvers
+from qpsvm.solvers.cvxpy.family import require_declarable
+from qpsvm.solvers.cvxpy.quirks import installed_solvers
 
 if TYPE_CHECKING:
-    from qpsvm.solvers.custom import Attempt
+    from qpsvm.solvers.cvxpy.conic import Attempt
 
 _FEWER_ROWS = "use fewer rows, or a standard formulation with the native solver"
 
@@ -39,7 +39,7 @@ def suited_solvers(formulation: Formulation, data: Dataset) -> list[str]:
 def solve_general(
     formulation: Formulation, data: Dataset, solver: str, goal: Goal, polishing: bool
 ) -> Solution:
-    from qpsvm.solvers.custom import solve_custom
+    from qpsvm.solvers.cvxpy.conic import solve_custom
 
     if solver == "native":
         raise InputError(f"the native solver takes only the standard five, not {formulation!r}")

@@ -7,14 +7,14 @@ from time import perf_counter
 import numpy as np
 
 from formulations.base import Formulation, StandardFormulation
+from qpsvm.certify.family import Answer, Problem
+from qpsvm.certify.gap import KKTReport, check_answer
+from qpsvm.core.attempt import Checked, Goal, Outcome
+from qpsvm.core.inputs import kernel_of
+from qpsvm.core.solution import Solution, Status
 from qpsvm.data.dataset import Dataset
-from qpsvm.data.kernel_data import kernel_of
-from qpsvm.kkt.check import KKTReport, check_answer
-from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.routes.conclusion import conclude
-from qpsvm.solution import Solution, Status
-from qpsvm.solvers.native.between import Stop, answers_between
-from qpsvm.solvers.outcome import Checked, Goal, Outcome
+from qpsvm.solvers.native.bisection import Stop, answers_between
 
 
 def shares_bands(formulation: Formulation, data: Dataset) -> bool:

@@ -7,15 +7,15 @@ import numpy as np
 
 from formulations.base import Array, Indices, StandardFormulation
 from formulations.errors import InputError
+from qpsvm.certify.family import Answer, Problem
+from qpsvm.certify.gap import KKTReport
+from qpsvm.core.attempt import Checked, Goal, Outcome
+from qpsvm.core.solution import Solution
 from qpsvm.data.dataset import Dataset
-from qpsvm.kkt.check import KKTReport
-from qpsvm.kkt.problem import Answer, Problem
 from qpsvm.routes.conclusion import conclude, on_all_rows
-from qpsvm.solution import Solution
-from qpsvm.solvers.declared import require_declarable, solve_declared
-from qpsvm.solvers.kernel.route import solve_with_kernel
+from qpsvm.solvers.cvxpy.family import require_declarable, solve_declared
+from qpsvm.solvers.native.kernel.strategy import solve_with_kernel
 from qpsvm.solvers.native.strategy import solve_natively
-from qpsvm.solvers.outcome import Checked, Goal, Outcome
 
 _SECOND_OPINION_CELLS = 100_000
 

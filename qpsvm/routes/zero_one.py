@@ -4,10 +4,10 @@ import numpy as np
 
 from formulations.errors import InputError
 from formulations.zero_one import ZeroOne, require_small
+from qpsvm.core.attempt import Goal
+from qpsvm.core.solution import Solution, Status
 from qpsvm.data.dataset import Dataset
-from qpsvm.solution import Solution, Status
-from qpsvm.solvers.mixed_integer import search
-from qpsvm.solvers.outcome import Goal
+from qpsvm.solvers.other.zero_one import search
 
 ZERO_ONE_SECONDS = 60.0  # when no time limit is given
 _SCIP_GAP = 1e-6  # the finest that SCIP's bound can be relied on

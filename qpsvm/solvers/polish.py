@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from formulations.base import Array, Indices
-from qpsvm.kkt.check import ROUNDING, check_answer
-from qpsvm.kkt.offset import best_offset, offset_interval
-from qpsvm.kkt.problem import EPSILON, Answer, Problem
-from qpsvm.kkt.report import largest
-from qpsvm.solvers.outcome import Checked, Goal
+from qpsvm.certify.family import EPSILON, Answer, Problem
+from qpsvm.certify.gap import ROUNDING, check_answer
+from qpsvm.certify.offset import best_offset, offset_interval
+from qpsvm.core.attempt import Checked, Goal
+from qpsvm.core.report import largest
 from qpsvm.solvers.system import linear_system
 
 ROUNDS = 40

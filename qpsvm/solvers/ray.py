@@ -3,9 +3,9 @@
 import numpy as np
 
 from formulations.base import Array
-from qpsvm.kkt.problem import Problem
-from qpsvm.kkt.witness import Witness, check_witness, find_witness
-from qpsvm.solvers.outcome import Goal
+from qpsvm.certify.family import Problem
+from qpsvm.certify.witness import Witness, check_witness, find_witness
+from qpsvm.core.attempt import Goal
 from qpsvm.solvers.system import Cholesky
 
 _FEW_COLUMNS = 200  # up to here a search among the rows is quick, and names the fewest

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from formulations.base import Array
+from qpsvm.certify.family import EPSILON
 from qpsvm.data.rows import Rows
-from qpsvm.kkt.problem import EPSILON
 
 # Up to here the column form is used even on few rows: it is blind to the columns' units.
 _FEW_COLUMNS = 48

@@ -17,13 +17,13 @@ from formulations.perceptron import Perceptron
 from formulations.soft_margin import SoftMargin, SoftMarginDual
 from formulations.zero_one import ZeroOne
 from qpsvm import text
+from qpsvm.core.attempt import DEFAULT_TOL
+from qpsvm.core.inputs import kernel_of, rows_or_gram
+from qpsvm.core.solution import Solution
+from qpsvm.core.solve import require_formulation, solve
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
-from qpsvm.data.kernel_data import kernel_of, rows_or_gram
 from qpsvm.routes.general import suited_solvers
-from qpsvm.runner import require_formulation, solve
-from qpsvm.solution import Solution
-from qpsvm.solvers.outcome import DEFAULT_TOL
-from qpsvm.solvers.quirks import solver_name
+from qpsvm.solvers.cvxpy.quirks import solver_name
 from qpsvm.studies.groups import Group, Posing, explain, group_solutions
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ import numpy as np
 
 from formulations.base import Array, Formulation, StandardFormulation
 from formulations.kernels import Kernel
+from qpsvm.core.solution import Solution, Status
 from qpsvm.data.dataset import Dataset
-from qpsvm.solution import Solution, Status
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 
 from formulations.base import Array, Indices
 from formulations.kernels import inner_products, squared_norms
-from qpsvm.data.kernel_rows import KernelRows
 from qpsvm.data.rows import Rows
+from qpsvm.kernels.rows import KernelRows
 
 _BLOCK_CELLS = 1 << 20
 _MOST_STORED = 3000  # rows whose kernel matrix is worth computing whole

@@ -6,7 +6,7 @@ weak duality, every optimum without row t gives that row a margin m′ with
 
     βₜ·m′ ≤ G + βₜ·mₜ.
 
-So G < −βₜ·mₜ proves a mistake if βₜ > 0, and proves the row right if βₜ < 0. `unlearning` finds a
+So G < −βₜ·mₜ proves a mistake if βₜ > 0, and proves the row right if βₜ < 0. `loo_pivots` finds a
 β that makes G small; G is then taken from the data, with rounding counted against the proof.
 """
 
@@ -18,10 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from formulations.base import Array, Indices, StandardFormulation
-from qpsvm.kkt.check import ROUNDING, KKTReport
-from qpsvm.kkt.problem import Problem
-from qpsvm.kkt.report import largest
-from qpsvm.solution import Solution
+from qpsvm.certify.family import Problem
+from qpsvm.certify.gap import ROUNDING, KKTReport
+from qpsvm.core.report import largest
+from qpsvm.core.solution import Solution
 from qpsvm.studies.inner_products import Products, products_of
 
 RIGHT, UNDECIDED, MISTAKE = 1, 0, -1
@@ -120,7 +120,7 @@ class Bounds:
         return np.where(proved, np.where(own_beta > 0, MISTAKE, RIGHT), UNDECIDED).astype(np.int8)
 
     def _search(self, rows: Indices, working: Indices) -> NDArray[np.int8]:
-        from qpsvm.studies.unlearning import unlearn
+        from qpsvm.studies.loo_pivots import lower_alphas
 
         report, products, y = self.report, self._products, self.solution.data.y
         facts = np.array([y, report.alpha, report.costs, report.margins, products.norms])
@@ -130,7 +130,7 @@ class Bounds:
         found, step = [], max(1, _BATCH_CELLS // len(y))
         for group in np.array_split(rows, -(-len(rows) // _LARGEST_WORKING_SET)):
             with np.errstate(all="ignore"):  # a point that is not finite proves nothing
-                changes, ends = unlearn(
+                changes, ends = lower_alphas(
                     among,
                     facts.take(working, axis=1),
                     products.between(group, working),

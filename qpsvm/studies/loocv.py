@@ -12,11 +12,11 @@ from formulations.base import Formulation, Indices
 from formulations.hinge import C_from_lam, RegularizedHinge
 from formulations.soft_margin import SoftMargin
 from qpsvm import text
+from qpsvm.core.attempt import DEFAULT_TOL
+from qpsvm.core.inputs import rows_or_gram
+from qpsvm.core.solution import Solution, Status
+from qpsvm.core.solve import require_formulation, solve
 from qpsvm.data.dataset import ClassWeight, as_dataset
-from qpsvm.data.kernel_data import rows_or_gram
-from qpsvm.runner import require_formulation, solve
-from qpsvm.solution import Solution, Status
-from qpsvm.solvers.outcome import DEFAULT_TOL
 from qpsvm.studies.jobs import run_all, worker_count
 from qpsvm.studies.loo_bounds import MISTAKE, RIGHT, UNDECIDED, Bounds
 

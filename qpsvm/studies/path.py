@@ -13,13 +13,13 @@ from formulations.errors import InputError
 from formulations.hinge import RegularizedHinge, lam_from_C
 from formulations.soft_margin import SoftMargin
 from qpsvm import text
+from qpsvm.core.attempt import DEFAULT_TOL, Goal
+from qpsvm.core.inputs import rows_or_gram
+from qpsvm.core.solution import Solution
+from qpsvm.core.solve import solve
 from qpsvm.data.dataset import ClassWeight, as_dataset
-from qpsvm.data.kernel_data import rows_or_gram
-from qpsvm.data.kernel_rows import sharing_gram
+from qpsvm.kernels.rows import sharing_gram
 from qpsvm.routes.shared_bands import shares_bands, solutions_between
-from qpsvm.runner import solve
-from qpsvm.solution import Solution
-from qpsvm.solvers.outcome import DEFAULT_TOL, Goal
 from qpsvm.threads import threads_for
 
 if TYPE_CHECKING:

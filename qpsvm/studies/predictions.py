@@ -15,9 +15,9 @@ from formulations.base import Array, Indices
 from formulations.errors import InputError
 from qpsvm import text
 from qpsvm.atomic import replacing
+from qpsvm.core.solution import Solution
 from qpsvm.data.labels import Classes, distinct, find_label, listing
-from qpsvm.files.table import Table
-from qpsvm.solution import Solution
+from qpsvm.io.readers.table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)

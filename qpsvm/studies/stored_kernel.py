@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from formulations.kernels import Kernel, Polynomial, Precomputed
 from qpsvm.data.dataset import Dataset
-from qpsvm.data.kernel_rows import KernelRows
+from qpsvm.kernels.rows import KernelRows
 
 # Past this, the columns that the solver asks for can be a small share of the whole matrix.
 _MOST_ROWS = 5000

@@ -13,11 +13,11 @@ from formulations.base import Array, Formulation, Indices
 from formulations.errors import InputError, require_positive
 from formulations.hinge import C_from_lam, RegularizedHinge, lam_from_C
 from formulations.soft_margin import SoftMargin
+from qpsvm.core.attempt import DEFAULT_TOL
+from qpsvm.core.inputs import kernel_data, kernel_of, rows_or_gram
+from qpsvm.core.solution import Solution, Status
+from qpsvm.core.solve import require_formulation, solve
 from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
-from qpsvm.data.kernel_data import kernel_data, kernel_of, rows_or_gram
-from qpsvm.runner import require_formulation, solve
-from qpsvm.solution import Solution, Status
-from qpsvm.solvers.outcome import DEFAULT_TOL
 from qpsvm.studies.jobs import run_all, worker_count
 from qpsvm.studies.path import with_C
 from qpsvm.studies.splits import Fold, Split, split_rows

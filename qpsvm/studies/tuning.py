@@ -11,8 +11,8 @@ from formulations.base import Formulation
 from formulations.errors import InputError
 from formulations.hinge import RegularizedHinge
 from qpsvm import text
+from qpsvm.core.solution import Solution, Status
 from qpsvm.data.dataset import Dataset
-from qpsvm.solution import Solution, Status
 from qpsvm.studies.splits import Split
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ import pytest
 from scipy import sparse
 
 import qpsvm
-from qpsvm.bench.entrant import Ladder
 from qpsvm.bench.jobs import climb
 from qpsvm.bench.row import Outcome
 from qpsvm.bench.scoring import Score
+from qpsvm.bench.timed_solver import Ladder
 from qpsvm.bench.trial import Trial
 from tests.support import blobs
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import qpsvm
-from qpsvm.files.read import read_dataset
+from qpsvm.io.readers.read import read_dataset
 from tests.support import run
 
 IRIS = ("tune", "iris", "--positive", "virginica")

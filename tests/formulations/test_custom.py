@@ -10,7 +10,7 @@ from scipy.optimize import linprog, minimize
 from sklearn.svm import NuSVC
 
 import qpsvm
-from qpsvm.solvers import custom
+from qpsvm.solvers.cvxpy import conic as custom
 from tests.support import CASES, SOLVABLE, assert_witness, blobs, case_data, case_formulations
 
 X, y = blobs(40, 4, apart=1.5)

@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 
 import qpsvm
 from formulations.base import Examples
-from qpsvm.solvers import mixed_integer
+from qpsvm.solvers.other import zero_one as mixed_integer
 from tests.support import CASES, CASES_FOLDER, blobs, case_data, run
 
 

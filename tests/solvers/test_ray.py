@@ -3,9 +3,9 @@ import pytest
 from scipy import sparse
 
 import qpsvm
-from qpsvm.kkt import witness
+from qpsvm.certify import witness
+from qpsvm.core.attempt import Goal
 from qpsvm.solvers import ray
-from qpsvm.solvers.outcome import Goal
 from tests.support import assert_witness, posed, separable
 
 

@@ -7,8 +7,8 @@ support vectors, and the finish of any other method. `pivots` has the loops.
 import numpy as np
 
 from formulations.base import Array
-from qpsvm.kkt.problem import Answer, Problem
-from qpsvm.solvers.outcome import WORK_BETWEEN_LOOKS, Checked, Goal
+from qpsvm.certify.family import Answer, Problem
+from qpsvm.core.attempt import WORK_BETWEEN_LOOKS, Checked, Goal
 from qpsvm.solvers.polish import check_finished, correct_sides
 
 LARGEST_BASIS = 1200

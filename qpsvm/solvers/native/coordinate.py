@@ -6,8 +6,8 @@ columns differ in scale or C is large. The offset is a multiplier on Σαy = 0, 
 
 import numpy as np
 
-from qpsvm.kkt.problem import Answer, Problem
-from qpsvm.solvers.outcome import WORK_BETWEEN_LOOKS, Goal
+from qpsvm.certify.family import Answer, Problem
+from qpsvm.core.attempt import WORK_BETWEEN_LOOKS, Goal
 
 
 class CoordinateDescent:

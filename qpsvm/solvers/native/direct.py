@@ -3,12 +3,12 @@
 import numpy as np
 
 from formulations.base import Array
-from qpsvm.kkt.problem import Answer, Problem
+from qpsvm.certify.family import Answer, Problem
+from qpsvm.core.attempt import Checked, Goal, Outcome
 from qpsvm.solvers.native.active_set import active_set, pivoting_work
 from qpsvm.solvers.native.coordinate import CoordinateDescent, descent_steps
 from qpsvm.solvers.native.interior_point import interior_point, interior_point_work
 from qpsvm.solvers.native.loops import compiled_loops_loaded
-from qpsvm.solvers.outcome import Checked, Goal, Outcome
 from qpsvm.solvers.polish import correct_sides
 
 _ROUGH_GAP = 1e-4  # by here most rows are on their final side

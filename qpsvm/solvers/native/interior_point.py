@@ -13,9 +13,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from formulations.base import Array
-from qpsvm.kkt.check import allowed_gap
-from qpsvm.kkt.problem import Answer, Problem
-from qpsvm.solvers.outcome import Checked, Goal, Outcome
+from qpsvm.certify.family import Answer, Problem
+from qpsvm.certify.gap import allowed_gap
+from qpsvm.core.attempt import Checked, Goal, Outcome
 from qpsvm.solvers.polish import ROUNDS, polish
 from qpsvm.solvers.ray import witness_from
 from qpsvm.solvers.system import ColumnSystem, RowSystem, linear_system

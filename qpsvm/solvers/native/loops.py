@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 
 from qpsvm import jit
+from qpsvm.certify.family import Problem
+from qpsvm.core.attempt import Goal
 from qpsvm.data.rows import Rows
-from qpsvm.kkt.problem import Problem
 from qpsvm.solvers.native.active_set import active_set
 from qpsvm.solvers.native.coordinate import CoordinateDescent
 from qpsvm.solvers.native.interior_point import interior_point_work
-from qpsvm.solvers.outcome import Goal
 
 _WORK_A_SECOND = 1.5e9  # numbers read
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from formulations.base import Array, Indices
-from qpsvm.kkt.problem import Answer, Problem
-from qpsvm.solvers.outcome import Goal
+from qpsvm.certify.family import Answer, Problem
+from qpsvm.core.attempt import Goal
 from qpsvm.solvers.system import Cholesky, factor_moments, solve_moments
 
 _MOST_STEPS = 14

@@ -7,7 +7,8 @@ interior point comes last. So a stall wastes a bounded share of the time.
 import math
 from collections.abc import Iterator
 
-from qpsvm.kkt.problem import Answer, Problem
+from qpsvm.certify.family import Answer, Problem
+from qpsvm.core.attempt import Checked, Goal, Outcome
 from qpsvm.limits import usable_memory
 from qpsvm.solvers.native.active_set import LARGEST_BASIS
 from qpsvm.solvers.native.coordinate import CoordinateDescent, descent_steps
@@ -16,7 +17,6 @@ from qpsvm.solvers.native.interior_point import interior_point, interior_point_w
 from qpsvm.solvers.native.loops import compiled_loops_ready
 from qpsvm.solvers.native.tall import few_rows, solve_tall
 from qpsvm.solvers.native.wide import descend, finish_on_band, solve_in_row_space
-from qpsvm.solvers.outcome import Checked, Goal, Outcome
 
 _MOST_PASSES = 1e5
 _BYTES_A_SYSTEM_ENTRY = 48  # the Gram matrix, the system, its factor and their temporaries

@@ -11,11 +11,11 @@ from functools import partial
 import numpy as np
 
 from formulations.base import Array
-from qpsvm.kkt.problem import Answer, Problem
+from qpsvm.certify.family import Answer, Problem
+from qpsvm.core.attempt import Checked, Goal, Outcome
 from qpsvm.solvers.native.direct import solve_directly
 from qpsvm.solvers.native.smoothing import Smoothed, narrowed, smooth
 from qpsvm.solvers.native.working_set import Mask, nearest_margin, solve_on_band
-from qpsvm.solvers.outcome import Checked, Goal, Outcome
 from qpsvm.solvers.polish import correct_sides
 
 _FIRST_WIDTH = 4.0

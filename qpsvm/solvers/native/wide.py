@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from qpsvm.certify.family import Answer, Problem
+from qpsvm.certify.witness import find_witness
+from qpsvm.core.attempt import Checked, Goal, Outcome
 from qpsvm.data.rows import Rows
-from qpsvm.kkt.problem import Answer, Problem
-from qpsvm.kkt.witness import find_witness
 from qpsvm.solvers.native.coordinate import CoordinateDescent
 from qpsvm.solvers.native.direct import solve_directly
 from qpsvm.solvers.native.interior_point import interior_point
 from qpsvm.solvers.native.working_set import nearest_margin, solve_on_band
-from qpsvm.solvers.outcome import Checked, Goal, Outcome
 from qpsvm.solvers.polish import check_finished
 from qpsvm.solvers.system import Cholesky
 

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from formulations.base import Array
-from qpsvm.kkt.check import check_answer
-from qpsvm.kkt.problem import Answer, Problem
-from qpsvm.kkt.report import largest
+from qpsvm.certify.family import Answer, Problem
+from qpsvm.certify.gap import check_answer
+from qpsvm.core.attempt import Checked, Goal, Outcome
+from qpsvm.core.report import largest
 from qpsvm.solvers.native.direct import solve_directly
-from qpsvm.solvers.outcome import Checked, Goal, Outcome
 from qpsvm.solvers.polish import margin_noise
 
 Mask = NDArray[np.bool_]

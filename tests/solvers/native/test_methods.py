@@ -5,14 +5,14 @@ import pytest
 from scipy import sparse
 
 import qpsvm
-from qpsvm.kkt.problem import Answer
+from qpsvm.certify.family import Answer
+from qpsvm.core.attempt import Goal
 from qpsvm.solvers.native.active_set import active_set
 from qpsvm.solvers.native.coordinate import CoordinateDescent
 from qpsvm.solvers.native.interior_point import interior_point
 from qpsvm.solvers.native.smoothing import smooth
 from qpsvm.solvers.native.wide import solve_in_row_space
 from qpsvm.solvers.native.working_set import solve_on_band
-from qpsvm.solvers.outcome import Goal
 from qpsvm.solvers.polish import polish
 from tests.support import assert_close, blobs, posed, reference_theta
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import qpsvm
-from qpsvm.solvers import outcome
+from qpsvm.core import attempt as outcome
 from qpsvm.solvers.native import strategy
 from tests.support import assert_close, assert_witness, blobs, reference_theta, separable
 

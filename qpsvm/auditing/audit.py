@@ -1,0 +1,174 @@
+"""`audit`: judge a fitted model against the problem that it was itself asked to solve."""
+
+from dataclasses import replace
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from formulations.base import Array, Formulation
+from formulations.errors import InputError
+from formulations.kernels import RBF, Kernel, Polynomial, as_kernel
+from formulations.soft_margin import SoftMargin, SoftMarginDual
+from qpsvm.auditing.candidate import as_candidate
+from qpsvm.auditing.check import judge_of, liblinear_judge
+from qpsvm.auditing.support_vectors import alpha_at, alpha_by_row
+from qpsvm.auditing.verdict import Verdict, verdict_on
+from qpsvm.core.attempt import DEFAULT_TOL
+from qpsvm.core.solution import Solution
+from qpsvm.data.dataset import Dataset, as_dataset
+from qpsvm.data.labels import as_labels, distinct, listing
+from qpsvm.data.matrix import as_matrix, column_names, is_sparse
+
+
+def audit(
+    model: Any, X: Any, y: Any, *, sample_weight: Any = None, tol: float = DEFAULT_TOL
+) -> Verdict:
+    """Judge a fitted binary `SVC`, `NuSVC`, `LinearSVC` or `SVMClassifier`, or a `Solution`.
+
+    The model may end a `Pipeline` or be the best of a search. No model records its
+    `sample_weight`, so pass what `fit` was given.
+    """
+    if isinstance(model, Solution):
+        data = labelled_as(model, X, y, sample_weight=sample_weight)
+        return audit_solution(model, model.formulation, data, tol)
+    from sklearn.svm import SVC, LinearSVC, NuSVC
+
+    from qpsvm.studies.estimator import SVMClassifier
+
+    model, X = _last_step(model, X)
+    name = type(model).__name__
+    if not isinstance(model, SVC | NuSVC | LinearSVC | SVMClassifier):
+        raise InputError(
+            f"audit reads SVC, NuSVC and LinearSVC, not {name}: for a linear model, pass its coef_ "
+            "and intercept_ to qpsvm.check with the formulation that it should solve"
+        )
+    if not hasattr(model, "classes_"):
+        raise InputError(f"this {name} is not fitted")
+    classes = model.classes_.tolist()
+    if len(classes) != 2:
+        raise InputError(f"this {name} has {len(classes)} classes, and audit takes two")
+    matrix = as_matrix(X)
+    columns = getattr(model, "n_features_in_", matrix.shape[1])  # a kernel function leaves none
+    _require_columns(X, columns, getattr(model, "feature_names_in_", None))
+    if (present := distinct(as_labels(y, matrix.shape[0]))) != classes:
+        raise InputError(f"y has the classes {listing(present)}, and the model {listing(classes)}")
+    if isinstance(model, SVMClassifier):
+        data = as_dataset(matrix, y, sample_weight=sample_weight, class_weight=model.class_weight)
+        signed, theta = model.dual_coef_[0], getattr(model, "coef_", None)
+        alpha = alpha_at(data, model.support_.astype(np.intp), signed, skips_weightless=False)
+        candidate = as_candidate(data, theta, model.intercept_, alpha)
+        return verdict_on(judge_of(model._formulation(), data, tol), candidate)
+    data = as_dataset(matrix, y, sample_weight=sample_weight)
+    return (_audit_linear_svc if isinstance(model, LinearSVC) else _audit_svc)(model, data, tol)
+
+
+def labelled_as(solution: Solution, X: Any, y: Any, **weighting: Any) -> Dataset:
+    """The data with the classes, standardizing and feature map that the solution was given."""
+    mapping = solution.feature_map
+    known = solution.data if mapping is None else mapping.inputs
+    classes, standardizer = known.classes, known.standardizer
+    pair = None if classes.against_rest else (classes.negative, classes.positive)
+    data = as_dataset(X, y, positive=classes.positive, classes=pair, **weighting)
+    _require_columns(X, known.d, known.feature_names)
+    if standardizer is not None:
+        data = replace(data, X=standardizer.apply(data.X), standardizer=standardizer)
+    return data if mapping is None else replace(mapping, inputs=data).mapped_data()
+
+
+def audit_solution(
+    solution: Solution, formulation: Formulation, data: Dataset, tol: float
+) -> Verdict:
+    if solution.theta0 is None:
+        raise InputError(f"this solution has no classifier ({solution.status})")
+    if data.n != solution.data.n:
+        raise InputError(f"the model was trained on {solution.data.n:,} rows, not {data.n:,}")
+    judge = judge_of(formulation, data, tol)
+    alpha = solution.alpha if judge.takes_alpha else None
+    return verdict_on(judge, as_candidate(data, solution.theta, solution.theta0, alpha))
+
+
+def _last_step(model: Any, X: Any) -> tuple[Any, Any]:
+    """The estimator inside any pipelines and searches, and X as it reaches that estimator."""
+    from sklearn.pipeline import Pipeline
+
+    if hasattr(model, "best_estimator_"):
+        return _last_step(model.best_estimator_, X)
+    if not isinstance(model, Pipeline):
+        return model, X
+    try:
+        X = model[:-1].transform(X) if len(model) > 1 else X
+    except ValueError as error:
+        raise InputError(f"the pipeline cannot transform X: {error}") from error
+    return _last_step(model[-1], X)
+
+
+def _require_columns(X: Any, count: int, names: Any) -> None:
+    found, given = np.shape(X)[1], column_names(X)
+    if found != count:
+        raise InputError(f"X has {found} columns but the model has {count}")
+    if given is not None and names is not None and list(given) != list(names):
+        raise InputError(f"X must have the model's columns in its order: {listing(list(names))}")
+
+
+def _with_class_weights(data: Dataset, factors: Array) -> Dataset:
+    if not (factors > 0).all():
+        raise InputError("a class has weight zero: only one class is left")
+    return replace(data, weights=data.weights * factors[(data.y > 0).astype(np.intp)])
+
+
+def _audit_svc(model: Any, data: Dataset, tol: float) -> Verdict:
+    if model.shape_fit_[0] != data.n:
+        raise InputError(f"the model was fitted on {model.shape_fit_[0]:,} rows, not {data.n:,}")
+    if not model.nu:  # NuSVC takes class weights, and LIBSVM's ν-SVM never reads them
+        data = _with_class_weights(data, model.class_weight_)
+    signed = model.dual_coef_
+    signed = (signed.toarray() if is_sparse(signed) else signed).ravel()
+    if model.support_vectors_.shape[0]:
+        alpha = alpha_by_row(data, as_matrix(model.support_vectors_), signed)
+    else:
+        alpha = alpha_at(data, model.support_, signed)
+    kernel, C, notes = _kernel(model), model.C, []
+    if model.nu:
+        # Divided by ρ, the ν-SVM's KKT conditions are the soft margin's, and Σα = νC·Σw.
+        C = float(alpha.sum() / (model.nu * data.weights.sum()))
+        notes.append(
+            f"ν = {model.nu:g} is judged as C = Σα/(νn) = {C:.9g}: the answer is optimal for the "
+            "one exactly if it is for the other."
+        )
+    formulation = SoftMargin(C) if kernel is None else SoftMarginDual(C, kernel=kernel)
+    candidate = as_candidate(data, model.coef_ if kernel is None else None, model.intercept_, alpha)
+    return verdict_on(judge_of(formulation, data, tol), candidate, notes=tuple(notes))
+
+
+def _kernel(model: Any) -> Kernel | None:
+    if model.kernel == "sigmoid":
+        raise InputError("the sigmoid kernel is not semidefinite, so its problem is not convex")
+    if model.kernel == "rbf":
+        return RBF(model._gamma)  # the number that "scale" or "auto" came to in the fit
+    if model.kernel == "poly":
+        return Polynomial(model.degree, model._gamma, model.coef0)
+    return as_kernel(model.kernel)
+
+
+def _audit_linear_svc(model: Any, data: Dataset, tol: float) -> Verdict:
+    from sklearn.utils.class_weight import compute_class_weight
+
+    if model.multi_class != "ovr":
+        raise InputError("multi_class='crammer_singer' solves another problem than the binary SVM")
+    # "balanced" counts the sample weights from scikit-learn 1.7 on, as the fit did.
+    counts_weights = "sample_weight" in signature(compute_class_weight).parameters
+    weighting = {"sample_weight": data.weights} if counts_weights else {}
+    labels = model.classes_[(data.y > 0).astype(np.intp)]
+    factors = compute_class_weight(
+        model.class_weight, classes=model.classes_, y=labels, **weighting
+    )
+    judge = liblinear_judge(
+        _with_class_weights(data, factors),
+        tol,
+        model.C,
+        squared=model.loss == "squared_hinge",
+        l1=model.penalty == "l1",
+        bias=model.intercept_scaling if model.fit_intercept else 0.0,
+    )
+    return verdict_on(judge, as_candidate(data, model.coef_, model.intercept_))

@@ -1,0 +1,1 @@
+"""The check of any convex cvxpy problem."""

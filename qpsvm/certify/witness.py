@@ -1,0 +1,105 @@
+"""The proof that no hyperplane separates the classes: a point in both convex hulls."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from formulations.base import Array, Indices
+from qpsvm.certify.family import EPSILON, Problem
+from qpsvm.core.report import largest
+
+_ROUNDING = 32 * EPSILON
+_FIRST_ROWS = 64
+_MOST_DENSE = 1 << 22  # cells; past this, sparse rows are judged about the problem's centre
+_MOST_WORK = 2e9  # of one least-squares search, which cannot be interrupted: a few seconds
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """Weights that sum to 1 in each class (over all rows, without an offset).
+
+    No separator has a margin above `margin_bound`. `proves` says that Σwₜyₜxₜ is at rounding
+    level in every column, so that there is no separator at all.
+    """
+
+    weights: Array
+    margin_bound: float
+    proves: bool
+
+
+def check_witness(problem: Problem, weights: Array) -> Witness | None:
+    """What non-negative weights on the rows prove; None if they leave out a class."""
+    support = np.flatnonzero(weights > 0)
+    y, share = problem.y[support], weights[support]
+    groups = (y > 0, y < 0) if problem.offset else (y != 0,)
+    if not all(group.any() for group in groups):
+        return None
+    for group in groups:
+        share[group] /= share[group].sum()
+    rows = problem.rows.take(support)
+    if rows.sparse and rows.n * rows.d > _MOST_DENSE:
+        total, sizes = rows.combine(share * y), abs(rows.X).max(axis=0).toarray()
+    else:
+        points = _points(problem, support)
+        total, sizes = (share * y) @ points, np.abs(points).max(axis=0)
+    proves = bool((np.abs(total) <= _ROUNDING * sizes).all())
+    normalized = np.zeros(problem.n)
+    normalized[support] = share
+    return Witness(normalized, float(np.linalg.norm(total)) / len(groups), proves)
+
+
+def find_witness(problem: Problem, suspicion: Array) -> Witness | None:
+    """The best witness among the most suspect rows, taking in more of them while none proves."""
+    best = None
+    count = _FIRST_ROWS
+    while True:
+        rows = largest(suspicion, count)
+        columns = problem.rows.take(rows).without_empty_columns().d
+        if len(rows) * columns * min(len(rows), columns) > _MOST_WORK:
+            return best
+        found = _nearest_hull_points(problem, rows)
+        if found is not None and found.proves:
+            return found
+        if best is None or (found is not None and found.margin_bound < best.margin_bound):
+            best = found
+        if count >= problem.n:
+            return best
+        count = max(4 * count, 3 * problem.d if 3 * problem.d < problem.n else 0)
+
+
+def _nearest_hull_points(problem: Problem, rows: Indices) -> Witness | None:
+    """Non-negative least squares on Σwₜyₜxₜ = 0, Σwₜyₜ = 0, Σwₜ = 1, then once more on its rows."""
+    from scipy.optimize import nnls
+
+    weights = np.zeros(problem.n)
+    try:
+        system, target = _equations(problem, rows)
+        share = nnls(system, target, maxiter=10 * len(rows) + 100)[0]
+    except RuntimeError:  # its iteration limit
+        return None
+    kept = share > math.sqrt(len(rows)) * EPSILON * share.max()
+    if not kept.any():
+        return None
+    rows, share = rows[kept], share[kept]
+    system, target = _equations(problem, rows)
+    share += np.linalg.lstsq(system, target - system @ share)[0]
+    weights[rows] = np.where(share > EPSILON, share, 0.0)
+    return check_witness(problem, weights)
+
+
+def _equations(problem: Problem, rows: Indices) -> tuple[Array, Array]:
+    points, y = _points(problem, rows), problem.y[rows]
+    # Separability does not depend on the columns' units, so each gets the same say.
+    sizes = np.abs(points).max(axis=0)
+    signed = (points[:, sizes > 0] / sizes[sizes > 0]).T * y
+    system = np.vstack([signed, *([y] if problem.offset else []), np.ones(len(rows))])
+    target = np.zeros(len(system))
+    target[-1] = 1.0
+    return system, target
+
+
+def _points(problem: Problem, rows: Indices) -> Array:
+    """The rows, about one of their own when there is an offset, so that no shift hides a gap."""
+    points = problem.rows.take(rows).without_empty_columns().dense()
+    return points - points[0] if problem.offset else points

@@ -1,0 +1,1 @@
+"""The records that every part shares, and `solve`, which joins the parts."""

@@ -1,0 +1,1 @@
+"""Files: data that is read, models that are saved, and exported programs."""

@@ -1,0 +1,149 @@
+"""`save` and `load`: which parts of a solution are kept, and under what names."""
+
+import math
+import os
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from formulations.errors import InputError
+from qpsvm.core.report import Condition, Report
+from qpsvm.core.solution import Solution, Status
+from qpsvm.data.dataset import Dataset
+from qpsvm.data.labels import Classes
+from qpsvm.data.standardize import Standardizer
+from qpsvm.io.models.archive import Arrays, Header, opened_archive, write_archive
+from qpsvm.io.models.expansions import expansion_from, expansion_parts
+from qpsvm.io.models.maps import map_from, map_parts
+from qpsvm.io.models.parts import numbers
+from qpsvm.io.models.recipes import formulation_from, recipe_of
+from qpsvm.io.models.saved import Findings, SavedData, SavedReport, SavedSolution, column_means
+
+_AS_THEY_ARE = ("solver", "message", "seconds", "objective", "margin_bound")
+_NAMED_ARRAYS = ("multipliers", "variables")
+_FINDINGS = tuple(each.name for each in fields(Findings))
+
+
+def save(solution: Solution, path: str | os.PathLike[str]) -> None:
+    if solution.theta0 is None:
+        raise InputError(f"there is no classifier to save ({solution.status}). {solution.message}")
+    data, standardizer = solution.inputs, solution.inputs.standardizer
+    header: dict[str, Any] = {
+        "formulation": recipe_of(solution.formulation),
+        "status": solution.status,
+        **{name: getattr(solution, name) for name in (*_AS_THEY_ARE, *_FINDINGS)},
+        "theta0": solution.theta0,
+        "theta0_interval": solution.theta0_interval,
+        "data": {
+            "rows": data.n,
+            "columns": data.d,
+            "classes": vars(data.classes),
+            "feature_names": data.feature_names,
+            "label_name": data.label_name,
+        },
+        "kkt": solution.kkt and solution.kkt.to_dict(),
+        "raw_kkt": solution.raw_kkt and solution.raw_kkt.to_dict(),
+        "kernel": None,
+        "features": None,
+    }
+    arrays: dict[str, Any] = {
+        "theta": solution.theta,
+        "alpha": solution.alpha,
+        "column_means": column_means(data),
+        "mean": standardizer and standardizer.mean,
+        "scale": standardizer and standardizer.scale,
+        # Steps compress to almost nothing, which the row numbers themselves do not.
+        "row_steps": None if data.source_rows is None else np.diff(data.source_rows, prepend=0),
+    }
+    for group in _NAMED_ARRAYS:
+        named = getattr(solution, group)
+        header[group] = list(named)
+        arrays |= {f"{group}_{i}": each for i, each in enumerate(named.values())}
+    if solution.expansion is not None:
+        header["kernel"], of_kernel = expansion_parts(solution.expansion)
+        arrays |= of_kernel
+    if solution.feature_map is not None:
+        header["features"], of_map = map_parts(solution.feature_map, solution.data.d)
+        arrays |= of_map
+    present = {name: np.asarray(each) for name, each in arrays.items() if each is not None}
+    header["arrays"] = list(present)
+    write_archive(path, header, present)
+
+
+def load(path: str | os.PathLike[str], *, kernel: Any = None, features: Any = None) -> Solution:
+    """Open a model that `Solution.save` or `--save` wrote. No code in the file is ever run.
+
+    It predicts exactly as the original did, and has its α and its check but not the training rows.
+    If its kernel or feature map was a function of yours, pass that again.
+    """
+    with opened_archive(path) as (header, found):
+        arrays = {name: found[name] for name in header["arrays"]}
+        data = _data(header["data"], arrays)
+        interval, theta0 = header["theta0_interval"], float(header["theta0"])
+        if not math.isfinite(theta0):
+            raise ValueError(f"theta0 is {theta0}")
+        for keyword, given in (("kernel", kernel), ("features", features)):
+            if given is not None and (header[keyword] or {}).get("name") != "function":
+                raise InputError(f"{keyword}= is only for a model that was given a function there")
+        feature_map = None
+        if header["features"]:
+            feature_map = map_from(header["features"], arrays, data, features)
+            mapped = np.empty((0, header["features"]["columns"]))
+            data = replace(data, X=mapped, feature_names=None, standardizer=None)
+        expansion = expansion_from(header, arrays, data.d, kernel) if header["kernel"] else None
+        named: dict[str, Any] = {
+            group: {name: arrays[f"{group}_{i}"] for i, name in enumerate(header[group])}
+            for group in _NAMED_ARRAYS
+        }
+        return SavedSolution(
+            formulation_from(header["formulation"], expansion.kernel if expansion else None),
+            data,
+            Status(header["status"]),
+            **{name: header[name] for name in _AS_THEY_ARE},
+            theta=None if expansion else numbers(arrays, "theta", data.d),
+            expansion=expansion,
+            feature_map=feature_map,
+            theta0=theta0,
+            theta0_interval=interval and (float(interval[0]), float(interval[1])),
+            alpha=numbers(arrays, "alpha", data.n) if "alpha" in arrays else None,
+            kkt=_report(header["kkt"]),
+            raw_kkt=_report(header["raw_kkt"]),
+            **named,
+            findings=Findings(*(header[name] for name in _FINDINGS)),
+        )
+
+
+def _data(described: Header, arrays: Arrays) -> Dataset:
+    n, d, names = int(described["rows"]), int(described["columns"]), described["feature_names"]
+    if names is not None and len(names) != d:
+        raise ValueError(f"it has {len(names)} names for {d} columns")
+    standardizer = source_rows = None
+    if "scale" in arrays:
+        standardizer = Standardizer(numbers(arrays, "mean", d), numbers(arrays, "scale", d))
+    if "row_steps" in arrays:
+        source_rows = np.cumsum(numbers(arrays, "row_steps", n), dtype=np.intp)
+    return SavedData(
+        np.empty((0, d)),
+        np.empty(0),
+        np.empty(0),
+        Classes(**described["classes"]),
+        feature_names=names and tuple(map(str, names)),
+        standardizer=standardizer,
+        source_rows=source_rows,
+        label_name=described["label_name"],
+        rows_trained_on=n,
+        means=numbers(arrays, "column_means", d),
+    )
+
+
+def _report(described: dict[str, Any] | None) -> Report | None:
+    if described is None:
+        return None
+    figures = dict(described)
+    conditions = tuple(
+        Condition(**each | {"worst_rows": tuple(each["worst_rows"])})
+        for each in figures.pop("conditions").values()
+    )
+    ok, gap, verdict = (figures.pop(name) for name in ("ok", "gap", "verdict"))
+    return SavedReport(ok, gap, verdict, conditions, figures)

@@ -1,0 +1,218 @@
+"""A Gram matrix that is computed a block at a time, and remembered as far as a budget allows."""
+
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from types import ModuleType
+from typing import Self
+
+import numpy as np
+
+from formulations.base import Array, Indices, Matrix
+from formulations.kernels import RBF, Kernel
+from qpsvm import jit
+from qpsvm.limits import fits_in_memory
+
+BUDGET = 512 << 20  # bytes of remembered columns; each part of a problem gets half of its whole's
+_BLOCK_CELLS = 1 << 16  # a block stays in the second-level cache
+_LEAST_SIDE = 256  # of a block of long rows, so that the product runs at full speed
+
+
+class Gram:
+    """K on `points`, which `kernel` has prepared; or a matrix that is already `whole`."""
+
+    def __init__(self, kernel: Kernel, points: Matrix, whole: Array | None = None) -> None:
+        self.kernel, self.points, self.whole = kernel, points, whole
+        self.n: int = (points if whole is None else whole).shape[0]
+        self._slots = np.full(self.n, -1)
+        self._used = self._clock = 0
+        self._budget = BUDGET
+        self._parent: tuple[Gram, Indices] | None = None
+
+    @cached_property
+    def diagonal(self) -> Array:
+        if self.whole is not None:
+            return self.whole.diagonal().copy()
+        if isinstance(self.kernel, RBF):
+            return np.ones(self.n)
+        blocks = (self.points[place] for place in _slices(self.n, 64))
+        return np.concatenate([self.kernel.between(each, each).diagonal() for each in blocks])
+
+    @property
+    def fits_budget(self) -> bool:
+        """Whether the whole matrix may be held."""
+        return 8 * self.n**2 <= self._budget and fits_in_memory(32 * self.n**2)
+
+    def dense(self) -> Array:
+        """The whole matrix, which is kept from then on."""
+        if self.whole is None:
+            self.whole = self.among(np.arange(self.n))
+            self.__dict__.pop("_held", None)
+        return self.whole
+
+    def among(self, index: Indices) -> Array:
+        """The square block on these rows, as a new array."""
+        block = np.empty((len(index), len(index)))
+        missing = self._copy_known(index, index, block, np.arange(len(index)))
+        if 2 * len(missing) <= len(index):
+            self._compute(
+                index[missing], self.points[index] if len(missing) else None, block, missing
+            )
+            return block
+        points = self.points[index]
+        for rows in _slices(len(index), _LEAST_SIDE // 2):
+            few = points[rows]
+            for place in _slices(rows.stop, _tile_width(points, _LEAST_SIDE // 2)):
+                block[rows, place] = tile = _between(self.kernel, few, points[place])
+                block[place, rows] = tile.T
+        return block
+
+    def take(self, index: Indices) -> Self:
+        """The Gram matrix of these rows alone."""
+        if self.whole is not None:
+            return type(self)(self.kernel, None, self.among(index))
+        part = type(self)(self.kernel, self.points[index])
+        part._parent, part._budget = (self, index), self._budget // 2
+        return part
+
+    def column(self, row: int) -> Array:
+        if self.whole is not None:
+            return self.whole[row]
+        if self._slots[row] < 0:
+            self._remember(np.array([row]))
+        if self._slots[row] >= 0:
+            return self._held[self._slots[row]]
+        return _between(self.kernel, self.points[row : row + 1], self.points)[0]
+
+    def times(self, u: Array) -> Array:
+        """K·u, from the columns where u is not zero."""
+        used = np.flatnonzero(u)
+        if self.whole is not None:
+            return _combination(self.whole, used, u[used])
+        self._remember(used)
+        slots = self._slots[used]
+        held, others = used[slots >= 0], used[slots < 0]
+        total = _combination(self._held[: self._used], self._slots[held], u[held])
+        if len(others):
+            total += kernel_sums(self.kernel, self.points, self.points[others], u[others])
+        return total
+
+    def sizes(self, u: Array) -> Array:
+        """A bound on |K|·|u|, which the rounding of `times` goes with."""
+        lengths = np.sqrt(np.abs(self.diagonal))
+        return lengths * float(lengths @ np.abs(u))
+
+    @cached_property
+    def _held(self) -> Array:
+        budget = min(self._budget, 8 * self.n**2)
+        while not fits_in_memory(4 * budget):
+            budget //= 2
+        return np.empty((budget // (8 * self.n), self.n))  # pages cost nothing until written
+
+    @cached_property
+    def _last_use(self) -> Indices:
+        return np.zeros(len(self._held), dtype=np.intp)
+
+    def _remember(self, columns: Indices) -> None:
+        """Hold as many of these columns as fit, in the slots that were longest out of use."""
+        self._clock += 1
+        slots = self._slots[columns]
+        self._last_use[slots[slots >= 0]] = self._clock
+        new = columns[slots < 0][: len(self._held) - np.count_nonzero(slots >= 0)]
+        if not len(new):
+            return
+        vacated = np.argsort(self._last_use, kind="stable")[: len(new)]
+        self._slots[np.isin(self._slots, vacated, kind="table")] = -1
+        missing = np.arange(len(new))
+        if self._parent is not None:
+            parent, index = self._parent
+            missing = parent._copy_known(index[new], index, self._held, vacated)
+        self._compute(new[missing], self.points, self._held, vacated[missing])
+        self._slots[new], self._last_use[vacated] = vacated, self._clock
+        self._used = max(self._used, int(vacated.max()) + 1)
+
+    def _copy_known(
+        self, rows: Indices, columns: Indices, target: Array, lines: Indices
+    ) -> Indices:
+        """Put in `target[lines]` what is quicker fetched than computed; says what is left."""
+        if self.whole is not None:
+            source, slots = self.whole, rows
+        elif self._used and not _is_cheap(self.kernel, self.points):
+            source, slots = self._held, self._slots[rows]
+        elif self._parent is not None:
+            parent, index = self._parent
+            return parent._copy_known(index[rows], index[columns], target, lines)
+        else:
+            return np.arange(len(rows))
+        if loops := _loops():
+            # It takes no strided views.
+            loops.gather(source, slots.copy(), columns.copy(), target, lines)
+        else:
+            for row in np.flatnonzero(slots >= 0):
+                target[lines[row]] = source[slots[row]][columns]
+        return np.flatnonzero(slots < 0)
+
+    def _compute(self, rows: Indices, others: Matrix, target: Array, lines: Indices) -> None:
+        if len(rows):
+            for few, place, tile in _blocks(self.kernel, self.points[rows], others):
+                target[lines[few], place] = tile
+
+
+def kernel_sums(kernel: Kernel, points: Matrix, centres: Matrix, weights: Array) -> Array:
+    """Σₜ weightₜ·K(centreₜ, x) for each of the prepared `points`."""
+    total = np.zeros(points.shape[0])
+    for rows, place, block in _blocks(kernel, centres, points):
+        total[place] += weights[rows] @ block
+    return total
+
+
+def _blocks(kernel: Kernel, A: Matrix, B: Matrix) -> Iterator[tuple[slice, slice, Array]]:
+    """K between A and B, in tiles."""
+    height = max(1, min(A.shape[0], 32 if _is_cheap(kernel, A) else _LEAST_SIDE))
+    strips = [(place, B[place]) for place in _slices(B.shape[0], _tile_width(B, height))]
+    for rows in _slices(A.shape[0], height):
+        few = A[rows]
+        for place, strip in strips:
+            yield rows, place, _between(kernel, few, strip)
+
+
+def _is_cheap(kernel: Kernel, points: Matrix) -> bool:
+    """Whether an entry is computed as quickly as it is fetched from a scattered place."""
+    return kernel.definite and isinstance(points, np.ndarray) and points.shape[1] <= 40
+
+
+def _tile_width(points: Matrix, height: int) -> int:
+    long_rows = not isinstance(points, np.ndarray) or points.shape[1] > 200
+    return _BLOCK_CELLS // height * (16 if long_rows else 1)
+
+
+def _loops() -> ModuleType | None:
+    """The compiled loops, if they are loaded."""
+    return sys.modules["qpsvm.kernels.gram_loops"] if "kernel" in jit.loaded else None
+
+
+def _between(kernel: Kernel, A: Matrix, B: Matrix) -> Array:
+    loops = _loops()
+    if loops is None or type(kernel) is not RBF:
+        return kernel.between(A, B)
+    values = kernel.exponents(A, B)
+    loops.exp_in_place(values.ravel(order="K"))
+    return values
+
+
+def _combination(matrix: Array, rows: Indices, weights: Array) -> Array:
+    """Σ weights·matrix[rows], reading the other rows only if that is quicker."""
+    if loops := _loops():
+        return loops.combine_rows(matrix, rows, weights)
+    if 3 * len(rows) >= len(matrix):
+        everywhere = np.zeros(len(matrix))
+        everywhere[rows] = weights
+        return everywhere @ matrix
+    total = np.zeros(matrix.shape[1])
+    for place in _slices(len(rows), max(4, _BLOCK_CELLS // matrix.shape[1])):
+        total += weights[place] @ matrix[rows[place]]
+    return total
+
+
+def _slices(count: int, step: int) -> Iterator[slice]:
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))

@@ -1,0 +1,1 @@
+"""cvxpy's solvers, each given a formulation's own problem."""

@@ -1,0 +1,108 @@
+"""The same cvxpy problem in terms that suit a solver, whose tolerances are partly absolute."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from formulations.base import Array
+from qpsvm.certify.conic.matrices import UNCOMPILABLE, conic_form
+from qpsvm.certify.conic.terms import addends, dense, magnitude, minimized
+
+_FAR = 1e6  # a bound with this much room at the origin is likely there only for form's sake
+
+
+@dataclass(frozen=True)
+class Units:
+    """The sizes that the solver sees as 1, and whether it sees the far bounds at all."""
+
+    objective: float = 1.0
+    variables: float = 1.0
+    far_bounds: bool = True
+
+
+def starting_units(problem: cp.Problem) -> Iterator[Units]:
+    """The problem as written, and then the restatements that its form suggests."""
+    yield Units()
+    if any(_far(each).any() for each in problem.constraints):
+        yield Units(far_bounds=False)
+    try:
+        form = conic_form(minimized(problem), problem.constraints, problem.variables())
+    except UNCOMPILABLE:  # the check says so
+        return
+    if not form.b.any():  # with no constant to go by, the variables may be of any size
+        size = float(np.median(form.natural_sizes())) or 1.0
+        yield Units(objective_size(problem, size), size)
+
+
+def objective_size(problem: cp.Problem, size: float) -> float:
+    """The size of the objective's terms when every variable has this one."""
+    sizes = {variable.id: np.full(variable.shape, size) for variable in problem.variables()}
+    for variable in problem.variables():
+        variable.save_value(sizes[variable.id])
+    with np.errstate(all="ignore"):
+        found = float(np.sum(magnitude(problem.objective.expr, sizes)))
+    return found if 0 < found < math.inf else 1.0
+
+
+@contextmanager
+def restated(problem: cp.Problem, units: Units) -> Iterator[cp.Problem]:
+    """A problem to solve in place of this one, which afterwards holds the answer."""
+    size = units.variables
+    twins = [
+        (each, cp.Variable(each.shape, each.name(), **signs))
+        for each in problem.variables()
+        if size != 1 and (signs := _attributes(each)).keys() <= {"nonneg", "nonpos"}
+    ]
+    swaps = {id(each): size * twin for each, twin in twins}
+    shown = [~_far(each) | units.far_bounds for each in problem.constraints]
+    stand_ins = [
+        _stand_in(each, rows, swaps, size)
+        for each, rows in zip(problem.constraints, shown, strict=True)
+    ]
+    cost = minimized(problem).tree_copy(swaps) / units.objective
+    for variable in problem.variables():
+        variable.value = None
+    yield cp.Problem(cp.Minimize(cost), [each for each in stand_ins if each is not None])
+
+    for variable, twin in twins:
+        variable.save_value(None if twin.value is None else size * twin.value)
+    for constraint, rows, stand_in in zip(problem.constraints, shown, stand_ins, strict=True):
+        for place, dual in enumerate(constraint.dual_variables):
+            found = 0.0 if stand_in is None else stand_in.dual_variables[place].value
+            if found is not None and not rows.all():
+                found = _spread(found, rows)
+            dual.save_value(None if found is None else units.objective / size * found)
+
+
+def _stand_in(
+    constraint: cp.Constraint, rows: Any, swaps: dict[int, cp.Expression], size: float
+) -> cp.Constraint | None:
+    if size != 1:
+        constraint = constraint.copy([arg.tree_copy(swaps) / size for arg in constraint.args])
+    if rows.all():
+        return constraint
+    return cp.vec(constraint.expr, order="C")[np.flatnonzero(rows)] <= 0 if rows.any() else None
+
+
+def _far(constraint: cp.Constraint) -> Any:
+    """Which entries are inequalities with a huge constant on their roomy side."""
+    if not isinstance(constraint, cp.constraints.Inequality):
+        return np.False_
+    constants = (dense(term.value) for term in addends(constraint.expr) if term.is_constant())
+    return sum(constants, np.zeros(constraint.shape)) <= -_FAR
+
+
+def _attributes(variable: cp.Variable) -> dict[str, Any]:
+    given = variable.attributes.items()
+    return {name: value for name, value in given if value is not None and value is not False}
+
+
+def _spread(values: Array | float, rows: Any) -> Array:
+    everywhere = np.zeros(rows.size)
+    everywhere[np.flatnonzero(rows)] = values
+    return everywhere.reshape(rows.shape)

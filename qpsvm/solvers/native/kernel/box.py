@@ -1,0 +1,89 @@
+"""The dual in the signed multipliers u = yα: max y·u − ½uᵀKu over a box, with Σu = 0."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from formulations.base import Array, Indices
+from qpsvm.certify.family import Answer, Problem
+from qpsvm.certify.offset import offset_interval
+from qpsvm.core.attempt import Checked, Goal
+from qpsvm.kernels.gram import Gram
+
+_HAIR = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    """A point u with its bounds and the dual's slope y − Ku there. Solvers move it in place.
+
+    At the optimum the slope is θ₀ where u is free, at most θ₀ at `low` and at least θ₀ at `high`.
+    """
+
+    u: Array
+    slope: Array
+    low: Array
+    high: Array
+    offset: bool
+
+    @classmethod
+    def at(cls, problem: Problem, alpha: Array) -> Self:
+        """The box of the problem, at an α that is within its bounds."""
+        u, ends = alpha * problem.y, problem.costs * problem.y
+        slope = problem.y - problem.rows.scores(u)
+        return cls(u, slope, np.minimum(ends, 0.0), np.maximum(ends, 0.0), problem.offset)
+
+    def take(self, index: Indices) -> Self:
+        u, slope, low, high = (each[index] for each in (self.u, self.slope, self.low, self.high))
+        return type(self)(u, slope, low, high, self.offset)
+
+    @property
+    def free(self) -> Indices:
+        return np.flatnonzero((self.u > self.low) & (self.u < self.high))
+
+    def pulls(self) -> tuple[Array, Array]:
+        """The slope of each u that can rise, and minus the slope of each that can fall."""
+        return (
+            np.where(self.u < self.high, self.slope, -np.inf),
+            np.where(self.u > self.low, -self.slope, -np.inf),
+        )
+
+    def violations(self) -> Array:
+        """How far each slope is on the wrong side of the middle θ₀; negative where it is not."""
+        up, down = self.pulls()
+        middle = (up.max() - down.max()) / 2 if self.offset else 0.0
+        if not np.isfinite(middle):  # nothing can move one of the ways, so no pair can move
+            return np.full(len(up), -1.0)
+        return np.maximum(up - middle, down + middle)
+
+    def move(self, gram: Gram, index: Indices, target: Array) -> None:
+        """Put the u at `index` at `target`, and bring every slope up to date."""
+        change = np.zeros(gram.n)
+        change[index] = target - self.u[index]
+        self.u[index] = target
+        self.slope[:] -= gram.times(change)
+
+    def rebalance(self) -> None:
+        """Put what rounding has added to Σu on the u that has most room. The slope hardly moves."""
+        if self.offset:
+            excess, room = self.u.sum(), np.minimum(self.u - self.low, self.high - self.u)
+            if room.max() > abs(excess):
+                self.u[room.argmax()] -= excess
+
+
+def checked(problem: Problem, u: Array, goal: Goal) -> Checked:
+    """Check the answer that u implies: θ = v, with the best offset."""
+    found = _checked_as_it_is(problem, u, goal)
+    shortfall = 1 - float(found.report.margins.min(where=problem.costs > 0, initial=1.0))
+    if found.report.gap > goal.tol and 0 < shortfall < _HAIR and not problem.hard:
+        # Where C is far above every α, it prices rounding in the margins: so clear them.
+        wider = u * (1 + 4 * shortfall)
+        if (np.abs(wider) <= problem.costs).all():
+            return found.or_better(_checked_as_it_is(problem, wider, goal))
+    return found
+
+
+def _checked_as_it_is(problem: Problem, u: Array, goal: Goal) -> Checked:
+    low, high = offset_interval(problem, problem.rows.scores(u))
+    return Checked.of(problem, Answer(u.copy(), (low + high) / 2, np.abs(u)), goal)

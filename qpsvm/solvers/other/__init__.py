@@ -1,0 +1,1 @@
+"""The solvers of what is no convex problem."""

@@ -1,0 +1,218 @@
+"""The zero-one loss: SCIP chooses the rows to give up, and the rest is redone from the data."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from operator import mul
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from formulations.base import Array, CommonForm, Examples, Indices
+from formulations.zero_one import ZeroOne, dense_rows
+from qpsvm.certify.family import EPSILON, Problem
+from qpsvm.certify.witness import find_witness
+from qpsvm.core.attempt import Goal
+from qpsvm.solvers.cvxpy.quirks import missing_solver
+from qpsvm.solvers.native.strategy import solve_natively
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+# SCIP takes a binary within its tolerance of 0 as 0, which leaks M times that into a margin.
+# Past this M a row gets an indicator constraint, which has no M.
+_LARGEST_M = 1e4
+_OBJECTIVE_SIZE = 1e3  # SCIP's tolerances are absolute
+_SETTINGS = {
+    "numerics/feastol": 1e-7,
+    "limits/gap": 5e-7,
+    # General cuts, bound tightening and Ipopt cost more here than the nodes they save.
+    "constraints/nonlinear/sepafreq": 1,
+    "propagating/obbt/freq": -1,
+    "nlp/disable": True,
+    # Otherwise SCIP asks its LP solver for tolerances that it cannot give, and aborts.
+    "constraints/nonlinear/tightenlpfeastol": False,
+    "lp/checkprimfeas": False,
+    "lp/checkdualfeas": False,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Recount:
+    """A classifier with its mistakes and its objective, both computed from the data."""
+
+    theta: Array
+    theta0: float
+    margins: Array
+    objective: float
+    padding: float = 0.0  # what it adds to the objective to keep margins at 1 through rounding
+
+    @property
+    def mistakes(self) -> Mask:
+        return self.margins < 1
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """SCIP's status, its lower bound, the rows it gave up, and the best classifier known."""
+
+    claim: str
+    lower_bound: float
+    given_up: Mask | None
+    best: Recount
+
+
+def search(formulation: ZeroOne, data: Examples, goal: Goal) -> Search:
+    if find_spec("pyscipopt") is None:
+        raise missing_solver("scip")
+    data = Examples(dense_rows(data), data.y, data.weights)
+    start = min(_guesses(formulation, data, goal), key=lambda each: each.objective)
+    start, conflicts = _dive(formulation, data, start, goal)
+    claim, bound, given_up = _branch_and_bound(formulation, data, start, conflicts, goal)
+    found = None if given_up is None else _refit(formulation, data, ~given_up)
+    best = found if found is not None and found.objective <= start.objective else start
+    return Search(claim, bound, given_up, best)
+
+
+def _recount(formulation: ZeroOne, data: Examples, theta: Array, theta0: float) -> Recount:
+    margins = data.y * (data.X @ theta + theta0)
+    objective = theta @ theta / 2 + formulation.C * data.weights[margins < 1].sum()
+    return Recount(theta, float(theta0), margins, float(objective))
+
+
+def _hard_margin(formulation: ZeroOne, data: Examples, kept: Mask) -> Problem:
+    rows = Examples(data.X[kept], data.y[kept], data.weights[kept])
+    return Problem.pose(rows, CommonForm(np.full(rows.n, np.inf), formulation.offset, 1.0))
+
+
+def _refit(formulation: ZeroOne, data: Examples, kept: Mask) -> Recount | None:
+    """The widest margin on the kept rows; None if no separator of them is found."""
+    X, y = data.X[kept], data.y[kept]
+    if not kept.any() or (formulation.offset and np.ptp(y) == 0):
+        return _recount(formulation, data, np.zeros(data.d), y[0] if kept.any() else 0.0)
+    problem = _hard_margin(formulation, data, kept)
+    found = solve_natively(problem, Goal(), None).best
+    if found is None or not found.ok:
+        return None
+    theta = found.answer.theta
+    theta0 = found.answer.theta0 - problem.shift_of_scores(theta)
+    # A margin of 1 − 1e-16 is a mistake, so stay clear of 1 by what rounding can do to a score.
+    rounding = (2 + math.sqrt(data.d)) * EPSILON * (np.abs(X) @ np.abs(theta) + abs(theta0))
+    least = float((y * (X @ theta + theta0) - rounding).min())
+    if least <= 0:
+        return None
+    padded = _recount(formulation, data, theta / least, theta0 / least)
+    return replace(padded, padding=float(theta @ theta / 2 * (least**-2 - 1)))
+
+
+def _guesses(formulation: ZeroOne, data: Examples, goal: Goal) -> Iterator[Recount]:
+    """Good classifiers, from soft margins. The lower their objective, the smaller every M."""
+    subsets = [data.y > 0, data.y < 0] if formulation.offset else [data.y == 0]
+    subsets.append(data.y != 0)
+    for factor in (0.1, 1.0, 10.0):
+        form = CommonForm(factor * formulation.C * data.weights, formulation.offset, 1.0)
+        soft = solve_natively(Problem.pose(data, form), goal, None).best
+        if soft is not None:
+            subsets += [soft.report.margins > least for least in (0.01, 0.3, 0.6, 0.99)]
+    for kept in {each.tobytes(): each for each in subsets}.values():
+        if (guess := _refit(formulation, data, kept)) is not None:
+            yield guess
+
+
+def _dive(
+    formulation: ZeroOne, data: Examples, best: Recount, goal: Goal
+) -> tuple[Recount, list[Indices]]:
+    """Sets of rows that no optimum keeps whole, and a better classifier if one turns up.
+
+    A large M leaves SCIP's relaxation blind, and these sets are what it goes by. Each dive gives up
+    a row of one such set after another, sparing most of those that the best classifier keeps.
+    """
+    random, conflicts = np.random.default_rng(0), {}
+    solves, reserve = data.n**2 // 2, 0.7 * goal.seconds_left
+    while solves > 0 and best.mistakes.any():
+        kept = ~best.mistakes | (random.random(data.n) < 0.5)
+        while (rows := _conflict(formulation, data, kept, best.objective)) is not None:
+            conflicts[rows.tobytes()] = rows
+            kept[random.choice(rows)] = False
+            solves -= 1
+            if goal.seconds_left < reserve:
+                break
+        else:
+            found = _refit(formulation, data, kept)
+            best = found if found is not None and found.objective < best.objective else best
+        solves = solves - 2 if goal.seconds_left >= reserve else 0
+    return best, list(conflicts.values())
+
+
+def _conflict(formulation: ZeroOne, data: Examples, kept: Mask, attained: float) -> Indices | None:
+    """A few of the kept rows that are proved inseparable, or to need ½‖θ‖² above `attained`."""
+    if not kept.any() or (formulation.offset and np.ptp(data.y[kept]) == 0):
+        return None
+    witness = find_witness(_hard_margin(formulation, data, kept), np.ones(kept.sum()))
+    # A margin of at most γ takes ‖θ‖ ≥ 1/γ.
+    if witness is None or not (witness.proves or 2.01 * attained * witness.margin_bound**2 < 1):
+        return None
+    return np.flatnonzero(kept)[witness.weights > 0]
+
+
+def _branch_and_bound(
+    formulation: ZeroOne, data: Examples, start: Recount, conflicts: list[Indices], goal: Goal
+) -> tuple[str, float, Mask | None]:
+    """SCIP is called directly because cvxpy has no indicator constraints."""
+    from pyscipopt import SCIP_PARAMSETTING, Model, quicksum
+
+    attained = 1.001 * start.objective
+    unit, longest = attained / _OBJECTIVE_SIZE, math.sqrt(2 * attained)
+    centre = data.X.mean(axis=0) if formulation.offset else np.zeros(data.d)
+    scales = np.maximum(np.abs(data.X - centre).max(axis=0), 1 / longest)
+    signed, prices = data.y[:, None] * (data.X - centre) / scales, formulation.C * data.weights
+
+    model = Model()
+    model.hideOutput()
+    model.setSeparating(SCIP_PARAMSETTING.OFF)
+    model.setHeuristics(SCIP_PARAMSETTING.FAST)
+    model.setParams(_SETTINGS)
+    known: list[tuple[Any, float]] = []
+
+    def variable(at_start: float, **kind: Any) -> Any:
+        known.append((model.addVar(**kind), float(at_start)))
+        return known[-1][0]
+
+    scaled = []
+    for value, scale in zip((start.theta * scales).tolist(), scales.tolist(), strict=True):
+        weight = 0.5 / scale**2 / unit
+        entry = variable(value, lb=-longest * scale, ub=longest * scale)
+        square = variable(weight * value**2, obj=1.0)
+        model.addCons(weight * entry * entry <= square)
+        # SCIP closes in on a square by tangents. Those at the start settle its case at once.
+        model.addCons(weight * value * (2 * entry - value) <= square)
+        scaled.append(entry)
+    at_centre = start.theta0 + float(start.theta @ centre)
+    theta0 = variable(at_centre, lb=None) if formulation.offset else 0.0
+    mistakes = []
+    for t, M in enumerate(formulation.largest_shortfalls(data, attained).tolist()):
+        cost, affordable = min(prices[t], attained) / unit, float(prices[t] <= attained)
+        mistakes.append(variable(start.mistakes[t], vtype="B", ub=affordable, obj=cost))
+        margin = quicksum(map(mul, signed[t].tolist(), scaled)) + float(data.y[t]) * theta0
+        if M <= _LARGEST_M:
+            model.addCons(margin + M * mistakes[t] >= 1)
+        else:
+            indicator = model.addConsIndicator(-margin <= -1, mistakes[t], activeone=False)
+            known.append((model.getSlackVarIndicator(indicator), max(1 - start.margins[t], 0.0)))
+    for rows in conflicts:
+        model.addCons(quicksum(mistakes[row] for row in rows) >= 1)
+
+    hint = model.createSol()
+    for each, value in known:
+        model.setSolVal(hint, each, value)
+    model.addSol(hint)
+    model.setParam("limits/time", min(max(goal.seconds_left, 0.0), 1e19))
+    try:
+        model.optimizeNogil()
+    except Exception as error:  # pyscipopt has no finer class for numerical trouble
+        return str(error), 0.0, None
+    if model.getStatus() == "userinterrupt":
+        raise KeyboardInterrupt
+    given_up = np.array(list(map(model.getVal, mistakes))) > 0.5 if model.getNSols() else None
+    return model.getStatus(), max(unit * model.getDualbound(), 0.0), given_up
