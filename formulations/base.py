@@ -1,11 +1,10 @@
-"""What every formulation is, and the records it works with."""
+"""The records that formulations work with: the data, a cvxpy problem, and an answer to it."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import MISSING, dataclass, field, fields
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,20 +12,23 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import cvxpy as cp
 
-    from formulations.kernels import Kernel
-
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # a two-dimensional NumPy array or a SciPy CSR array
+Constraints: TypeAlias = "Mapping[str, cp.Constraint]"
+# Marks a field that is None only until its record is complete, so that no use need test for it.
+OrNone: TypeAlias = Any
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Rows xₜ, labels yₜ = ±1 and weights wₜ."""
+    """Rows xₜ, labels yₜ = ±1, weights wₜ, and by name any `extra` data that goes with the rows."""
 
     X: Matrix
     y: Array
     weights: Array
+    extra: Mapping[str, NDArray[Any]] = field(default_factory=dict, kw_only=True)
 
     @property
     def n(self) -> int:
@@ -42,28 +44,24 @@ class Examples:
 
 
 @dataclass(frozen=True, eq=False)
-class CommonForm:
-    """min ½‖θ‖² + Σ cₜ·max(0, 1 − mₜ), where cₜ = ∞ makes mₜ ≥ 1 a constraint.
+class Answer:
+    """A classifier and its multipliers, whoever found them. A part that is not known is None.
 
-    A formulation's own objective is `unit` times this one. With a kernel, xₜ stands for φ(xₜ).
+    α is in the units of the common form, where ½‖θ‖² gives θ = Σαₜyₜxₜ. The margin is at 1: a
+    formulation that puts it at `level` has `level` times this θ, θ₀ and α as its own.
     """
 
-    costs: Array
-    offset: bool
-    unit: float
-    kernel: Kernel | None = None
+    theta: Array | OrNone = None
+    theta0: float | OrNone = None
+    alpha: Array | OrNone = None
+    level: float = 1.0
+    multipliers: Mapping[str, Array] = field(default_factory=dict)  # of the named constraints
+    variables: Mapping[str, Array] = field(default_factory=dict)  # other than θ and θ₀
 
-
-@dataclass(frozen=True, eq=False)
-class Reading:
-    """The values that a solved problem holds, with α scaled so that θ = Σαₜyₜxₜ.
-
-    None stands for what the problem has no variable or multiplier for, or the solver left unset.
-    """
-
-    theta: Array | None
-    theta0: float | None
-    alpha: Array | None
+    def times(self, factor: float) -> Self:
+        """The answer with θ, θ₀ and α rescaled."""
+        parts: dict[str, Any] = {"theta": self.theta, "theta0": self.theta0, "alpha": self.alpha}
+        return replace(self, **{k: part * factor for k, part in parts.items() if part is not None})
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,45 +70,6 @@ class Declaration:
 
     problem: cp.Problem
     variables: Mapping[str, cp.Variable]
-    constraints: Mapping[str, cp.Constraint]
-    read: Callable[[], Reading]
-
-
-@dataclass(frozen=True, repr=False)
-class Formulation(ABC):
-    """A way to pose the search for a classifier. `offset=False` fixes θ₀ = 0."""
-
-    name: ClassVar[str]
-    offset: bool = field(default=True, kw_only=True)
-
-    @abstractmethod
-    def declare(self, data: Examples) -> Declaration:
-        """Write the problem out in cvxpy."""
-
-    def subject_to(self, **constraints: Callable[[Any], cp.Constraint]) -> Formulation:
-        """This formulation with more constraints: `subject_to(rising=lambda m: m.theta >= 0)`."""
-        from formulations.custom import Constrained
-
-        return Constrained(self, tuple(constraints.items()))
-
-    def __repr__(self) -> str:
-        settings = (
-            f"{each.name}={getattr(self, each.name)!r}"
-            for each in sorted(fields(self), key=lambda each: each.kw_only is True)
-            if not each.kw_only or each.default is MISSING
-            or getattr(self, each.name) != each.default
-        )  # fmt: skip
-        return f"{type(self).__name__}({', '.join(settings)})"
-
-
-@dataclass(frozen=True, repr=False)
-class StandardFormulation(Formulation):
-    """A formulation that is the common form in other words, so that one checker serves them all."""
-
-    @abstractmethod
-    def common_form(self, weights: Array) -> CommonForm:
-        """The costs and units of this formulation on rows with these weights."""
-
-    @abstractmethod
-    def for_rows_divided_by(self, scale: float) -> Self:
-        """The same problem on X / scale, whose θ is scale·θ and whose α is scale²·α."""
+    constraints: Constraints
+    read: Callable[[], Answer]
+    level: cp.Variable | None = None  # where the margin is, if it is not at 1

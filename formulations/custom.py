@@ -1,49 +1,43 @@
-"""Your own formulation, and a built-in one with more constraints."""
+"""Your own formulation."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Mapping
 from dataclasses import FrozenInstanceError, dataclass
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, dataclass_transform
+from typing import TYPE_CHECKING, NoReturn, dataclass_transform
 
-from formulations.base import Declaration, Examples, Formulation
-from formulations.errors import InputError
-from formulations.parts import Classifier, classifier, declared, primal
+from formulations.base import Declaration, Examples
+from formulations.common_form import HINGE, PLAIN, CommonForm
+from formulations.errors import InputError, require_positive
+from formulations.expressions import call_user, require_constraints, variable_ids
+from formulations.formulation import Formulation
+from formulations.losses import Loss
+from formulations.model import Model
+from formulations.parts import primal, separation
+from formulations.penalties import Penalty, Written
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
-Built: TypeAlias = "tuple[cp.Expression, Mapping[str, cp.Constraint]]"
-Rule: TypeAlias = "Callable[[Any], cp.Constraint]"
-
-
-@dataclass(frozen=True, eq=False)
-class Model(Examples, Classifier):
-    """What a formulation is written with.
-
-    The data: `X`, `y` (±1), `weights`, `n` and `d`. The unknowns, as cvxpy expressions: `theta`,
-    `theta0`, and `margins`, which are yₜ(θ·xₜ + θ₀).
-    """
-
-    @classmethod
-    def on(cls, data: Examples, unknowns: Classifier) -> Model:
-        return cls(unknowns.theta, unknowns.theta0, unknowns.margins, data.X, data.y, data.weights)
-
 
 @dataclass_transform(frozen_default=True)
 class Custom(Formulation):
-    """Subclass this: annotate the parameters, as in a dataclass, and write `build`.
+    """min R(θ) + C·Σ wₜ·ℓ(1 − mₜ).  Subclass it, and annotate the parameters as in a dataclass.
 
     class Elastic(qpsvm.Custom):
         C: float = 1.0
 
-        def build(self, m):
-            slack = cp.Variable(m.n, nonneg=True)
-            size = cp.norm1(m.theta) + cp.sum_squares(m.theta)
-            return size + self.C * m.weights @ slack, {"margin": m.margins >= 1 - slack}
+        def penalty(self, theta):
+            return cp.norm1(theta) + cp.sum_squares(theta)
+
+        def loss(self):
+            return qpsvm.losses.pinball(0.3)
+
+    For what is not a loss and a penalty, write `build` in their place.
     """
+
+    lists_by_name = True
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):
@@ -54,15 +48,44 @@ class Custom(Formulation):
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise FrozenInstanceError(f"cannot assign to field {name!r}")
 
-    @abstractmethod
-    def build(self, m: Model) -> Built:
-        """The convex expression to minimize, and the constraints by name."""
-
-    def declare(self, data: Examples) -> Declaration:
+    def penalty(self, theta: cp.Expression) -> cp.Expression:
+        """R(θ): any convex cvxpy expression."""
         import cvxpy as cp
 
-        model = Model.on(data, classifier(data, self.offset))
-        match _running(f"{self.name}.build", self.build, model):
+        return cp.sum_squares(theta) / 2
+
+    def loss(self) -> Loss:
+        """One of `qpsvm.losses`."""
+        return HINGE
+
+    def build(self, m: Model) -> Written:
+        """The convex expression to minimize, and the constraints by name."""
+        size, (C, loss) = self._written_penalty(m.theta), self._priced_loss()
+        if math.isinf(C):
+            return size, separation(m)
+        cost, constraints = loss.write(m.margins, C * m.weights)
+        return size + cost, constraints
+
+    def common_form(self, data: Examples) -> CommonForm | None:
+        if type(self).build is not Custom.build:
+            return None
+        penalty, (C, loss) = PLAIN, self._priced_loss()
+        if type(self).penalty is not Custom.penalty:
+            import cvxpy as cp
+
+            theta = cp.Variable(data.d)
+            size = self._written_penalty(theta)
+            if variable_ids(size) - {theta.id} or not size.is_convex():
+                return None
+            penalty = Penalty.of(self._written_penalty, theta)
+        if penalty.general is not None or penalty.l1:
+            return CommonForm(C, self.offset, loss, penalty, kernel=self.kernel)
+        return CommonForm(C / penalty.l2, self.offset, loss, PLAIN, penalty.l2, self.kernel)
+
+    def write(self, m: Model) -> Declaration:
+        import cvxpy as cp
+
+        match call_user(f"{self.name}.build", self.build, m):
             case (cp.Minimize() | cp.Maximize() as objective, Mapping() as constraints):
                 pass
             case (cp.Expression() as cost, Mapping() as constraints) if cost.is_scalar():
@@ -72,66 +95,34 @@ class Custom(Formulation):
                     f"{self.name}.build must return a scalar cvxpy objective and a dict of named "
                     'constraints, as in: return cost, {"margin": m.margins >= 1}'
                 )
-        _require_constraints(self.name, constraints)
-        declaration = primal(objective, constraints, model)
-        used = {variable.id for variable in declaration.problem.variables()}
-        if any(variable.id not in used for variable in model.margins.variables()):
+        require_constraints(self.name, constraints)
+        form = self.common_form(m.whole)
+        declaration = primal(objective, constraints, m, 1.0 if form is None else form.unit)
+        if variable_ids(m.theta_variable, m.offset_variable) - variable_ids(declaration.problem):
             raise InputError(
                 f"{self.name} leaves θ or θ₀ undetermined: use m.margins, or both m.theta and "
                 "m.theta0 (offset=False fixes θ₀ at 0)"
             )
         return declaration
 
+    def _written_penalty(self, theta: cp.Expression) -> cp.Expression:
+        import cvxpy as cp
 
-@dataclass(frozen=True, repr=False)
-class Constrained(Formulation):
-    """`base` with more constraints; `Formulation.subject_to` makes one."""
+        size = call_user(f"{self.name}.penalty", self.penalty, theta)
+        if not isinstance(size, cp.Expression) or not size.is_scalar():
+            raise InputError(
+                f"{self.name}.penalty must return one scalar cvxpy expression, as in: "
+                "return cp.norm1(theta)"
+            )
+        return size
 
-    base: Formulation
-    rules: tuple[tuple[str, Rule], ...]
-
-    def __post_init__(self) -> None:
-        if getattr(self.base, "kernel", None) is not None:
-            raise InputError("constraints cannot be added to a formulation with a kernel")
-        for name, rule in self.rules:
-            if not callable(rule):
-                raise InputError(f"{name} must be a function, as in lambda m: m.theta >= 0")
-        object.__setattr__(self, "offset", self.base.offset)
-        object.__setattr__(self, "name", "+".join([self.base.name, *dict(self.rules)]))
-
-    def declare(self, data: Examples) -> Declaration:
-        model = Model.on(data, classifier(data, self.offset))
-        base = self.base.declare(model)
-        unknowns = {"theta": model.theta, "theta0": model.theta0, "margins": model.margins}
-        known = {"X": data.X, "y": data.y, "weights": data.weights, "n": data.n, "d": data.d}
-        # A dual has no θ to constrain, only its α.
-        scope = {**base.variables, **known, **(unknowns if "theta" in base.variables else {})}
-        added = {}
-        for name, rule in self.rules:
-            if name in base.constraints:
-                raise InputError(f"{self.base!r} already has a constraint named {name!r}")
-            where = f"the constraint {name!r}, which may use {', '.join(scope)},"
-            added[name] = _running(where, rule, SimpleNamespace(**scope))
-        _require_constraints(self.name, added)
-        return declared(base.problem.objective, {**base.constraints, **added}, base.read)
-
-    def __repr__(self) -> str:
-        return f"{self.base!r}.subject_to({', '.join(dict(self.rules))})"
-
-
-def _running(where: str, function: Callable[[Any], Any], argument: object) -> Any:
-    try:
-        return function(argument)
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
-        raise InputError(f"{where} raised {type(error).__name__}: {error}") from error
-
-
-def _require_constraints(owner: str, constraints: Mapping[str, object]) -> None:
-    import cvxpy as cp
-
-    for name, constraint in constraints.items():
-        if not isinstance(constraint, cp.Constraint):
-            kind = type(constraint).__name__
-            raise InputError(f"{name!r} of {owner} must be one cvxpy constraint, not a {kind}")
+    def _priced_loss(self) -> tuple[float, Loss]:
+        """The parameter C, or 1 if there is none, and the loss."""
+        C, loss = getattr(self, "C", 1.0), call_user(f"{self.name}.loss", self.loss)
+        if not isinstance(loss, Loss):
+            raise InputError(
+                f"{self.name}.loss must return one of qpsvm.losses, as in: "
+                "return qpsvm.losses.squared_hinge()"
+            )
+        require_positive("C", C, "C = 0 ignores the data", infinite=not loss.lo)
+        return float(C), HINGE if math.isinf(C) else loss

@@ -4,12 +4,21 @@ import math
 
 import numpy as np
 
-from formulations.base import Array
+from formulations.base import Array, Examples
 from formulations.errors import InputError
+from formulations.kernels import Kernel
 
 _EPSILON = float(np.finfo(float).eps)
 # A matrix may have passed through single precision, so that much of an error counts as rounding.
 _ROUNDING = 4 * float(np.finfo(np.float32).eps)
+
+
+def kernel_factor(kernel: Kernel, data: Examples) -> Array:
+    """Rows whose inner products are the kernel's values on the data."""
+    gram = kernel.gram(data)
+    if not kernel.definite:
+        require_semidefinite(gram, "the Gram matrix")
+    return gram_factor(gram)
 
 
 def gram_factor(gram: Array) -> Array:

@@ -1,18 +1,18 @@
 """The hard margin and its dual: the widest band that holds no point."""
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field
+from typing import ClassVar
 
-import numpy as np
-
-from formulations.base import Array, CommonForm, Declaration, Examples, StandardFormulation
-from formulations.kernels import as_kernel
-from formulations.parts import balance, classifier, dual, primal, weighted_sum
+from formulations.base import Declaration, Examples
+from formulations.common_form import CommonForm
+from formulations.formulation import Formulation
+from formulations.model import Model
+from formulations.parts import balance, between, dual, primal, separation, weighted_sum
 
 
 @dataclass(frozen=True, repr=False)
-class MarginFormulation(StandardFormulation):
+class MarginFormulation(Formulation):
     """`half=False` writes θ·θ in place of ½‖θ‖², which doubles the objective and multipliers."""
 
     half: bool = field(default=True, kw_only=True)
@@ -23,29 +23,9 @@ class MarginFormulation(StandardFormulation):
 
 
 @dataclass(frozen=True, repr=False)
-class DualFormulation(MarginFormulation):
-    """A dual sees the rows only through inner products, so a kernel may stand in for them.
-
-    `kernel` is `RBF`, `Polynomial`, a function of two matrices, a Gram matrix or "precomputed".
-    """
-
-    kernel: Any = field(default=None, kw_only=True)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "kernel", as_kernel(self.kernel))
-
-    def common_form(self, weights: Array) -> CommonForm:
-        form: CommonForm = super().common_form(weights)  # type: ignore[safe-super]
-        return form if self.kernel is None else replace(form, kernel=self.kernel)
-
-
-@dataclass(frozen=True, repr=False)
 class _Hard(MarginFormulation):
-    def common_form(self, weights: Array) -> CommonForm:
-        return CommonForm(np.where(weights > 0, math.inf, 0.0), self.offset, self.unit)
-
-    def for_rows_divided_by(self, scale: float) -> Self:
-        return self
+    def common_form(self, data: Examples) -> CommonForm:
+        return CommonForm(math.inf, self.offset, unit=self.unit, kernel=self.kernel)
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,25 +34,31 @@ class HardMargin(_Hard):
 
     name: ClassVar[str] = "hard"
 
-    def declare(self, data: Examples) -> Declaration:
+    def write(self, m: Model) -> Declaration:
         import cvxpy as cp
 
-        model = classifier(data, self.offset)
-        objective = cp.Minimize(self.unit / 2 * cp.sum_squares(model.theta))
-        return primal(objective, {"margin": model.margins >= 1}, model, self.unit)
+        objective = cp.Minimize(self.unit / 2 * cp.sum_squares(m.theta))
+        return primal(objective, separation(m), m, self.unit)
+
+    def dual(self) -> Formulation:
+        return HardMarginDual(**self.get_params())
 
 
 @dataclass(frozen=True, repr=False)
-class HardMarginDual(DualFormulation, _Hard):
+class HardMarginDual(_Hard):
     """max Σα − ½‖Σαₜyₜxₜ‖²  subject to  α ≥ 0, Σαₜyₜ = 0."""
 
     name: ClassVar[str] = "hard-dual"
+    is_dual: ClassVar[bool] = True
 
-    def declare(self, data: Examples) -> Declaration:
+    def write(self, m: Model) -> Declaration:
         import cvxpy as cp
 
-        alpha = cp.Variable(data.n, name="alpha")
-        v = weighted_sum(data, alpha, self.kernel)
+        form, alpha = self.common_form(m), cp.Variable(m.n, name="alpha")
+        v = weighted_sum(m, alpha)
         objective = cp.Maximize(cp.sum(alpha) - cp.sum_squares(v) / (2 * self.unit))
-        constraints = {"lower": alpha >= 0, **balance(data, alpha, self.offset)}
-        return dual(objective, constraints, alpha, self.unit)
+        bounds = between(alpha, *form.loss.bounds(form.costs(m.weights)))
+        return dual(objective, bounds | balance(m, alpha), alpha, self.unit)
+
+    def dual(self) -> Formulation:
+        return HardMargin(**self.get_params())

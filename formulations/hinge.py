@@ -1,15 +1,18 @@
 """The soft margin as regularized risk, and the conversion between its λ and C."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from formulations.base import Array, CommonForm, Declaration, Examples, StandardFormulation
+from formulations.base import Declaration, Examples
+from formulations.common_form import CommonForm
 from formulations.errors import require_positive
-from formulations.parts import classifier, primal
+from formulations.formulation import Formulation
+from formulations.model import Model
+from formulations.parts import primal
 
 
 @dataclass(frozen=True, repr=False)
-class RegularizedHinge(StandardFormulation):
+class RegularizedHinge(Formulation):
     """min (λ/2)‖θ‖² + (1/n)Σ max(0, 1 − yₜ(θ·xₜ + θ₀)).  With weights, n is their sum."""
 
     name: ClassVar[str] = "hinge"
@@ -19,18 +22,22 @@ class RegularizedHinge(StandardFormulation):
         require_positive("lam", self.lam, "without λ > 0 nothing keeps the margin wide")
         object.__setattr__(self, "lam", float(self.lam))
 
-    def declare(self, data: Examples) -> Declaration:
+    def write(self, m: Model) -> Declaration:
         import cvxpy as cp
 
-        model = classifier(data, self.offset)
-        risk = data.weights @ cp.pos(1 - model.margins) / data.weights.sum()
-        return primal(cp.Minimize(self.lam / 2 * cp.sum_squares(model.theta) + risk), {}, model)
+        risk = m.weights @ cp.pos(1 - m.margins) / m.total_weight
+        return primal(cp.Minimize(self.lam / 2 * cp.sum_squares(m.theta) + risk), {}, m)
 
-    def common_form(self, weights: Array) -> CommonForm:
-        return CommonForm(C_from_lam(self.lam, weights.sum()) * weights, self.offset, self.lam)
+    def common_form(self, data: Examples) -> CommonForm:
+        C = C_from_lam(self.lam, data.weights.sum())
+        return CommonForm(C, self.offset, unit=self.lam, kernel=self.kernel)
 
-    def for_rows_divided_by(self, scale: float) -> Self:
-        return replace(self, lam=self.lam / scale**2)
+    @property
+    def price_name(self) -> str:
+        return "lam"
+
+    def with_C(self, C: float, total_weight: float) -> Self:
+        return self.with_params(lam=lam_from_C(C, total_weight))
 
 
 def lam_from_C(C: float, n: float, *, half: bool = True) -> float:

@@ -2,106 +2,103 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from formulations.base import Array, Declaration, Examples, Reading
-from formulations.gram import gram_factor, require_semidefinite
-from formulations.kernels import Kernel
+from formulations.base import Answer, Array, Constraints, Declaration
+from formulations.model import Model
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
 
-@dataclass(frozen=True, eq=False)
-class Classifier:
-    """The unknowns θ and θ₀ of a primal, and the margins mₜ = yₜ(θ·xₜ + θ₀)."""
-
-    theta: cp.Expression
-    theta0: cp.Expression
-    margins: cp.Expression
-
-
-def classifier(data: Examples, offset: bool) -> Classifier:
-    import cvxpy as cp
-    from scipy import sparse
-
-    if isinstance(data, Classifier):  # a `Model`, which brings its own variables
-        return data
-    # Through cp.multiply(y, X @ θ), cvxpy turns a bound of 0·∞ into 0, and hands HiGHS and PIQP
-    # a wrong problem. So the labels go into the matrix.
-    signed = sparse.diags_array(data.y) @ sparse.csr_array(data.X, dtype=float)
-    theta = cp.Variable(data.d, name="theta")
-    theta0 = cp.Variable(name="theta0") if offset else cp.Constant(0.0)
-    return Classifier(theta, theta0, signed @ theta + data.y * theta0)
-
-
 def primal(
-    objective: cp.Minimize | cp.Maximize,
-    constraints: Mapping[str, cp.Constraint],
-    model: Classifier,
-    unit: float = 1.0,
+    objective: cp.Minimize | cp.Maximize, constraints: Constraints, m: Model, unit: float = 1.0
 ) -> Declaration:
     """A problem in θ and θ₀. The multiplier of its "margin" constraint, if any, is unit·α."""
 
-    def read() -> Reading:
-        multiplier = constraints["margin"].dual_value if "margin" in constraints else None
-        return Reading(
-            _vector(model.theta.value), _number(model.theta0.value), _vector(multiplier, unit)
-        )
+    def read() -> Answer:
+        margin = constraints.get("margin")
+        alpha = None if margin is None else _vector(multiplier_of(margin), unit)
+        per_row = alpha is not None and len(alpha) == m.n
+        return Answer(_vector(m.theta.value), _number(m.theta0.value), alpha if per_row else None)
 
     return declared(objective, constraints, read)
 
 
 def dual(
-    objective: cp.Maximize,
-    constraints: Mapping[str, cp.Constraint],
-    alpha: cp.Variable,
-    unit: float = 1.0,
+    objective: cp.Maximize, constraints: Constraints, alpha: cp.Variable, unit: float = 1.0
 ) -> Declaration:
-    """A problem in unit·α. The multiplier of its "balance" constraint, if any, is θ₀."""
+    """A problem in unit·α. The multiplier of "balance" is θ₀, and that of "stationarity" is θ."""
 
-    def read() -> Reading:
+    def read() -> Answer:
         theta0 = constraints["balance"].dual_value if "balance" in constraints else 0.0
-        return Reading(None, _number(theta0), _vector(alpha.value, unit))
+        theta = constraints["stationarity"].dual_value if "stationarity" in constraints else None
+        return Answer(_vector(theta), _number(theta0), _vector(alpha.value, unit))
 
     return declared(objective, constraints, read)
 
 
-def weighted_sum(data: Examples, alpha: cp.Variable, kernel: Kernel | None = None) -> cp.Expression:
-    """v = Σαₜyₜxₜ. Its square costs n·d, where a quadratic form in the Gram matrix costs n².
-
-    With a kernel the rows are those of a factor of the Gram matrix, which has the same products.
-    """
+def weighted_sum(m: Model, alpha: cp.Variable) -> cp.Expression:
+    """v = Σαₜyₜxₜ. Its square costs n·d, where a quadratic form in the Gram matrix costs n²."""
     import cvxpy as cp
 
-    rows = data.X
-    if kernel is not None:
-        gram = kernel.gram(data)
-        if not kernel.definite:
-            require_semidefinite(gram, "the Gram matrix")
-        rows = gram_factor(gram)
-    return rows.T @ cp.multiply(data.y, alpha)
+    return m.X.T @ cp.multiply(m.y, alpha)
 
 
-def balance(data: Examples, alpha: cp.Variable, offset: bool) -> dict[str, cp.Constraint]:
+def balance(m: Model, alpha: cp.Variable) -> dict[str, cp.Constraint]:
     """Σαₜyₜ = 0, which a free offset demands."""
-    return {"balance": data.y @ alpha == 0} if offset else {}
+    return {"balance": m.y @ alpha == 0} if m.offset else {}
+
+
+def between(alpha: cp.Variable, low: Array, high: Array) -> dict[str, cp.Constraint]:
+    """The bounds on α, but for a side that has none."""
+    lower = {"lower": alpha >= low} if np.isfinite(low).any() else {}
+    return lower | ({"upper": alpha <= high} if np.isfinite(high).any() else {})
+
+
+def separation(m: Model) -> dict[str, cp.Constraint]:
+    """mₜ ≥ 1, on every row that has any weight."""
+    return {"margin": m.margins >= (1 if m.weights.all() else np.where(m.weights, 1, -np.inf))}
 
 
 def declared(
-    objective: cp.Minimize | cp.Maximize,
-    constraints: Mapping[str, cp.Constraint],
-    read: Callable[[], Reading],
+    objective: cp.Minimize | cp.Maximize, constraints: Constraints, read: Callable[[], Answer]
 ) -> Declaration:
+    """`read` gives θ, θ₀ and α; the named multipliers and variables are added to them."""
     import cvxpy as cp
 
     problem = cp.Problem(objective, list(constraints.values()))
-    variables = {variable.name(): variable for variable in problem.variables()}
-    return Declaration(problem, variables, constraints, read)
+    variables: dict[str, cp.Variable] = {}
+    for variable in problem.variables():
+        taken = variable.name() in variables
+        variables[f"{variable.name()} {len(variables)}" if taken else variable.name()] = variable
+
+    def read_all() -> Answer:
+        own = {k: each.value for k, each in variables.items() if k not in ("theta", "theta0")}
+        multipliers = {name: multiplier_of(each) for name, each in constraints.items()}
+        return replace(read(), multipliers=_known(multipliers), variables=_known(own))
+
+    return Declaration(problem, variables, constraints, read_all)
+
+
+def multiplier_of(constraint: cp.Constraint) -> Any:
+    """A cone's multiplier comes in parts, which are laid end to end."""
+    parts = [each.value for each in constraint.dual_variables]
+    if any(part is None for part in parts):
+        return None
+    return parts[0] if len(parts) == 1 else np.concatenate([np.ravel(part) for part in parts])
+
+
+def _known(values: dict[str, Any]) -> dict[str, Array]:
+    return {
+        name: np.array(value.toarray() if hasattr(value, "toarray") else value, dtype=float)
+        for name, value in values.items()
+        if value is not None
+    }
 
 
 def _vector(value: Array | None, unit: float = 1.0) -> Array | None:

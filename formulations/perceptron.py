@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from formulations.base import Declaration, Examples, Formulation
+from formulations.base import Declaration, Examples
 from formulations.errors import InputError
-from formulations.kernels import as_kernel
+from formulations.formulation import Formulation
+from formulations.model import Model
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,15 +19,17 @@ class Perceptron(Formulation):
     """
 
     name: ClassVar[str] = "perceptron"
+    problem_kind = "baseline"
     max_mistakes: int = field(default=100_000, kw_only=True)
-    kernel: Any = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.max_mistakes, Integral) or self.max_mistakes < 1:
             raise InputError(
                 f"max_mistakes must be a whole number from 1 up, not {self.max_mistakes!r}"
             )
-        object.__setattr__(self, "kernel", as_kernel(self.kernel))
 
-    def declare(self, data: Examples) -> Declaration:
+    def takes_kernel(self, data: Examples) -> bool:
+        return True
+
+    def write(self, m: Model) -> Declaration:
         raise InputError("the perceptron has no objective, and so no cvxpy problem")

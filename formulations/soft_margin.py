@@ -1,13 +1,16 @@
 """The soft margin and its dual: points may enter the band, at a price C."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from dataclasses import dataclass
+from typing import ClassVar
 
-from formulations.base import Array, CommonForm, Declaration, Examples
+from formulations.base import Declaration, Examples
+from formulations.common_form import CommonForm
 from formulations.errors import require_positive
-from formulations.hard_margin import DualFormulation, HardMargin, HardMarginDual, MarginFormulation
-from formulations.parts import balance, classifier, dual, primal, weighted_sum
+from formulations.formulation import Formulation
+from formulations.hard_margin import HardMargin, HardMarginDual, MarginFormulation
+from formulations.model import Model
+from formulations.parts import balance, dual, primal, weighted_sum
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,13 +22,8 @@ class _Soft(MarginFormulation):
         require_positive("C", self.C, why, infinite=True)
         object.__setattr__(self, "C", float(self.C))
 
-    def common_form(self, weights: Array) -> CommonForm:
-        if math.isinf(self.C):
-            return HardMargin(offset=self.offset, half=self.half).common_form(weights)
-        return CommonForm(self.C / self.unit * weights, self.offset, self.unit)
-
-    def for_rows_divided_by(self, scale: float) -> Self:
-        return replace(self, C=self.C * scale**2)
+    def common_form(self, data: Examples) -> CommonForm:
+        return CommonForm(self.C / self.unit, self.offset, unit=self.unit, kernel=self.kernel)
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,38 +32,37 @@ class SoftMargin(_Soft):
 
     name: ClassVar[str] = "soft"
 
-    def declare(self, data: Examples) -> Declaration:
+    def write(self, m: Model) -> Declaration:
         import cvxpy as cp
 
         if math.isinf(self.C):
-            return HardMargin(offset=self.offset, half=self.half).declare(data)
-        model = classifier(data, self.offset)
-        slack = cp.Variable(data.n, name="slack")
-        objective = cp.Minimize(
-            self.unit / 2 * cp.sum_squares(model.theta) + self.C * data.weights @ slack
-        )
-        constraints = {"margin": model.margins >= 1 - slack, "slack": slack >= 0}
-        return primal(objective, constraints, model, self.unit)
+            return HardMargin(half=self.half).write(m)
+        slack = cp.Variable(m.n, name="slack")
+        cost = self.unit / 2 * cp.sum_squares(m.theta) + self.C * m.weights @ slack
+        constraints = {"margin": m.margins >= 1 - slack, "slack": slack >= 0}
+        return primal(cp.Minimize(cost), constraints, m, self.unit)
+
+    def dual(self) -> Formulation:
+        return SoftMarginDual(**self.get_params())
 
 
 @dataclass(frozen=True, repr=False)
-class SoftMarginDual(DualFormulation, _Soft):
+class SoftMarginDual(_Soft):
     """max Σα − ½‖Σαₜyₜxₜ‖²  subject to  0 ≤ α ≤ C, Σαₜyₜ = 0."""
 
     name: ClassVar[str] = "soft-dual"
+    is_dual: ClassVar[bool] = True
 
-    def __post_init__(self) -> None:
-        _Soft.__post_init__(self)
-        DualFormulation.__post_init__(self)
-
-    def declare(self, data: Examples) -> Declaration:
+    def write(self, m: Model) -> Declaration:
         import cvxpy as cp
 
         if math.isinf(self.C):
-            hard = HardMarginDual(offset=self.offset, half=self.half, kernel=self.kernel)
-            return hard.declare(data)
-        alpha = cp.Variable(data.n, name="alpha")
-        v = weighted_sum(data, alpha, self.kernel)
+            return HardMarginDual(half=self.half).write(m)
+        alpha = cp.Variable(m.n, name="alpha")
+        v = weighted_sum(m, alpha)
         objective = cp.Maximize(cp.sum(alpha) - cp.sum_squares(v) / (2 * self.unit))
-        bounds = {"lower": alpha >= 0, "upper": alpha <= self.C * data.weights}
-        return dual(objective, bounds | balance(data, alpha, self.offset), alpha, self.unit)
+        bounds = {"lower": alpha >= 0, "upper": alpha <= self.C * m.weights}
+        return dual(objective, bounds | balance(m, alpha), alpha, self.unit)
+
+    def dual(self) -> Formulation:
+        return SoftMargin(**self.get_params())

@@ -1,11 +1,16 @@
-"""Three relatives of the soft margin, written the way that users write their own."""
+"""Relatives of the soft margin, written the way that users write their own."""
 
-from dataclasses import replace
-from typing import ClassVar
+from __future__ import annotations
 
-from formulations.base import Declaration, Examples, Reading
-from formulations.custom import Built, Custom, Model
+from numbers import Real
+from typing import TYPE_CHECKING, ClassVar
+
+from formulations import losses
+from formulations.custom import Custom
 from formulations.errors import InputError, require_positive
+
+if TYPE_CHECKING:
+    import cvxpy as cp
 
 
 class _Priced(Custom):
@@ -13,69 +18,73 @@ class _Priced(Custom):
 
     def __post_init__(self) -> None:
         require_positive("C", self.C, "C = 0 ignores the data")
+        self.loss()  # refuses bad settings now, and not at the solve
 
 
 class L1SVM(_Priced):
-    """min ‖θ‖₁ + CΣξ  subject to  mₜ ≥ 1 − ξₜ, ξ ≥ 0.  A linear program, with a sparse θ."""
+    """min ‖θ‖₁ + CΣ max(0, 1 − mₜ).  A linear program, with a sparse θ."""
 
     name: ClassVar[str] = "l1"
 
-    def build(self, m: Model) -> Built:
+    def penalty(self, theta: cp.Expression) -> cp.Expression:
         import cvxpy as cp
 
-        slack = cp.Variable(m.n, name="slack", nonneg=True)
-        return cp.norm1(m.theta) + self.C * m.weights @ slack, {"margin": m.margins >= 1 - slack}
+        return cp.norm1(theta)
+
+
+class ElasticNetSVM(_Priced):
+    """min r‖θ‖₁ + (1 − r)·½‖θ‖² + CΣ max(0, 1 − mₜ), where r is `l1_ratio`."""
+
+    name: ClassVar[str] = "elastic-net"
+    l1_ratio: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.l1_ratio, Real) or not 0 <= self.l1_ratio <= 1:
+            raise InputError(f"l1_ratio must be from 0 to 1, not {self.l1_ratio!r}")
+
+    def penalty(self, theta: cp.Expression) -> cp.Expression:
+        import cvxpy as cp
+
+        return self.l1_ratio * cp.norm1(theta) + (1 - self.l1_ratio) / 2 * cp.sum_squares(theta)
 
 
 class SquaredHinge(_Priced):
-    """min ½‖θ‖² + CΣξ²  subject to  mₜ ≥ 1 − ξₜ."""
+    """min ½‖θ‖² + CΣ max(0, 1 − mₜ)²."""
 
     name: ClassVar[str] = "squared-hinge"
 
-    def build(self, m: Model) -> Built:
-        import cvxpy as cp
-
-        slack = cp.Variable(m.n, name="slack")
-        cost = cp.sum_squares(m.theta) / 2 + self.C * m.weights @ cp.square(slack)
-        return cost, {"margin": m.margins >= 1 - slack}
+    def loss(self) -> losses.Loss:
+        return losses.squared_hinge()
 
 
-class NuSVM(Custom):
-    """min ½‖θ‖² − νρ + (1/n)Σξ  subject to  mₜ ≥ ρ − ξₜ, ξ ≥ 0, ρ ≥ 0.
+class HuberSVM(_Priced):
+    """The soft margin, with the hinge's corner rounded over `width`."""
 
-    At most a share ν of the rows lie inside the margin, and at least that share are support
-    vectors. θ, θ₀ and α are reported divided by ρ, which puts the margin at 1 as everywhere else.
-    """
+    name: ClassVar[str] = "huber"
+    width: float = 0.5
 
-    name: ClassVar[str] = "nu"
-    nu: float = 0.5
+    def loss(self) -> losses.Loss:
+        return losses.huber(self.width)
 
-    def __post_init__(self) -> None:
-        require_positive("nu", self.nu)
-        if self.nu > 1:
-            raise InputError(f"nu is a share of the rows, so it is at most 1, not {self.nu:g}")
 
-    def build(self, m: Model) -> Built:
-        import cvxpy as cp
+class PinballSVM(_Priced):
+    """min ½‖θ‖² + CΣ max(1 − mₜ, τ(mₜ − 1)).  The margin follows a quantile of each class."""
 
-        shares = m.weights / m.weights.sum()
-        most = 2 * min(shares[m.y > 0].sum(), shares[m.y < 0].sum())
-        if self.offset and self.nu > most * (1 + 1e-12):
-            raise InputError(
-                f"nu = {self.nu:g} is too large for this data: it can be at most twice the "
-                f"smaller class's share, {most:.6g}"
-            )
-        slack = cp.Variable(m.n, name="slack", nonneg=True)
-        rho = cp.Variable(name="rho", nonneg=True)
-        cost = cp.sum_squares(m.theta) / 2 - self.nu * rho + shares @ slack
-        return cost, {"margin": m.margins >= rho - slack}
+    name: ClassVar[str] = "pinball"
+    tau: float = 0.5
 
-    def declare(self, data: Examples) -> Declaration:
-        plain = super().declare(data)
+    def loss(self) -> losses.Loss:
+        return losses.pinball(self.tau)
 
-        def read() -> Reading:
-            found, rho = plain.read(), float(plain.variables["rho"].value or 1.0)
-            parts = (found.theta, found.theta0, found.alpha)
-            return Reading(*(None if part is None else part / rho for part in parts))  # type: ignore[arg-type]
 
-        return replace(plain, read=read)
+class LeastSquaresSVM(_Priced):
+    """min ½‖θ‖² + CΣ (1 − mₜ)².  Ridge regression on the labels."""
+
+    name: ClassVar[str] = "least-squares"
+
+    def loss(self) -> losses.Loss:
+        return losses.squared()
+
+
+SHIPPED = (L1SVM, ElasticNetSVM, SquaredHinge, HuberSVM, PinballSVM, LeastSquaresSVM)

@@ -6,9 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from formulations.base import Array, Declaration, Examples, Formulation
+from formulations.base import Array, Declaration, Examples
 from formulations.errors import InputError, require_positive
-from formulations.parts import classifier, primal
+from formulations.formulation import Formulation
+from formulations.model import Model
+from formulations.parts import primal
 
 MOST_ROWS = 500
 MOST_COLUMNS = 1000
@@ -19,22 +21,22 @@ class ZeroOne(Formulation):
     """min ½‖θ‖² + C·#{t : yₜ(θ·xₜ + θ₀) < 1}.  Mixed-integer, so it has no KKT conditions."""
 
     name: ClassVar[str] = "zero-one"
+    problem_kind = "integer"
     C: float = 1.0
 
     def __post_init__(self) -> None:
         require_positive("C", self.C, "C = 0 ignores the data")
         object.__setattr__(self, "C", float(self.C))
 
-    def declare(self, data: Examples) -> Declaration:
+    def write(self, m: Model) -> Declaration:
         import cvxpy as cp
 
-        require_small(data)
-        model = classifier(data, self.offset)
-        mistake = cp.Variable(data.n, name="mistake", boolean=True)
-        objective = cp.Minimize(cp.sum_squares(model.theta) / 2 + self.C * data.weights @ mistake)
-        shortfalls = self.largest_shortfalls(data, self.cost_of_giving_up(data))
-        margin = model.margins >= 1 - cp.multiply(shortfalls, mistake)
-        return primal(objective, {"margin": margin}, model)
+        require_small(m)
+        mistake = cp.Variable(m.n, name="mistake", boolean=True)
+        objective = cp.Minimize(cp.sum_squares(m.theta) / 2 + self.C * m.weights @ mistake)
+        shortfalls = self.largest_shortfalls(m, self.cost_of_giving_up(m))
+        margin = m.margins >= 1 - cp.multiply(shortfalls, mistake)
+        return primal(objective, {"margin": margin}, m)
 
     def cost_of_giving_up(self, data: Examples) -> float:
         """The objective at θ = 0, where θ₀ = ±1 still serves the heavier class."""

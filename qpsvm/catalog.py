@@ -12,23 +12,24 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from formulations.base import Formulation, StandardFormulation
-from formulations.custom import Constrained
+from formulations import variants
+from formulations.custom import Custom
 from formulations.errors import InputError
+from formulations.formulation import Formulation
 from formulations.hard_margin import HardMargin, HardMarginDual
 from formulations.hinge import C_from_lam, RegularizedHinge, lam_from_C
 from formulations.kernels import Kernel, as_kernel
+from formulations.nu import NuSVM, NuSVMDual
 from formulations.perceptron import Perceptron
 from formulations.soft_margin import SoftMargin, SoftMarginDual
-from formulations.variants import L1SVM, NuSVM, SquaredHinge
 from formulations.zero_one import ZeroOne
 
 STANDARD = (HardMargin, HardMarginDual, SoftMargin, SoftMarginDual, RegularizedHinge)
 _SHIPPED: tuple[type[Formulation], ...] = (
     *STANDARD,
-    L1SVM,
-    SquaredHinge,
+    *variants.SHIPPED,
     NuSVM,
+    NuSVMDual,
     ZeroOne,
     Perceptron,
 )
@@ -56,11 +57,15 @@ def formulations_named(
 
     For ours, of C and λ the one not given is matched to the other, and by default C = 1. A user's
     own keeps its defaults for whatever is not given. With a kernel, "hard" and "soft" mean
-    their duals.
+    their duals. Any name may end in -dual.
     """
-    found = [_look_up(name) for name in names]
     if parameters.kernel is not None:
-        found = [_taking_kernel(each) for each in found]
+        names = [f"{name}-dual" if name.lower() in ("hard", "soft") else name for name in names]
+    duals = [name.lower().endswith("-dual") and name.lower() not in BY_NAME for name in names]
+    names = [
+        name[: -len("-dual")] if dual else name for name, dual in zip(names, duals, strict=True)
+    ]
+    found = [_look_up(name) for name in names]
     others = dict(map(_assignment, parameters.others))
     known = sorted({name for each in found for name in _parameter_names(each)})
     if unknown := [name for name in others if name not in known]:
@@ -72,10 +77,11 @@ def formulations_named(
     given = {name: value for name, value in given.items() if value is not None}
     _require_use(given, names, found)
     given |= others
-    return [
+    built = (
         _build(each, _matched(each, given, total_weight) if name.lower() in BY_NAME else given)
         for name, each in zip(names, found, strict=True)
-    ]
+    )
+    return [each.dual() if dual else each for each, dual in zip(built, duals, strict=True)]
 
 
 def load_object(place: str) -> Any:
@@ -117,16 +123,8 @@ def _look_up(name: str) -> type[Formulation] | Formulation:
         raise InputError(f"unknown formulation {name!r}; choose from {choices}")
     found = load_object(name)
     kind = _kind(found)
-    if not issubclass(kind, Formulation) or isabstract(kind):
-        raise InputError(f"{name} is no formulation: subclass qpsvm.Custom and write `build`")
-    return found
-
-
-def _taking_kernel(found: type[Formulation] | Formulation) -> type[Formulation] | Formulation:
-    if found in (HardMargin, SoftMargin):
-        return BY_NAME[f"{found.name}-dual"]
-    if "kernel" not in _parameter_names(found):
-        raise InputError(f"{found.name} takes no kernel: use soft-dual or hard-dual")
+    if not issubclass(kind, Formulation) or isabstract(kind) or kind is Custom:
+        raise InputError(f"{name} is no formulation: subclass qpsvm.Custom")
     return found
 
 
@@ -141,8 +139,8 @@ def _assignment(text: str) -> tuple[str, Any]:
 
 
 def _parameter_names(found: type[Formulation] | Formulation) -> list[str]:
-    if isinstance(found, Constrained):
-        return _parameter_names(found.base)
+    if not isinstance(found, type):
+        return list(found.get_params())
     return [each.name for each in fields(found) if each.init]
 
 
@@ -171,7 +169,7 @@ def _kind(found: Any) -> Any:
 
 def _matched(found: Any, given: Mapping[str, Any], total_weight: float) -> dict[str, Any]:
     C, lam, half = given.get("C"), given.get("lam"), given.get("half", True)
-    if not half and not issubclass(found, StandardFormulation):
+    if not half and found not in STANDARD:
         raise InputError(f"{found.name} has only one convention: leave out --no-half")
     if C is None:
         C = 1.0 if lam is None else C_from_lam(lam, total_weight, half=half)
@@ -182,11 +180,9 @@ def _matched(found: Any, given: Mapping[str, Any], total_weight: float) -> dict[
 
 
 def _build(found: type[Formulation] | Formulation, given: Mapping[str, Any]) -> Formulation:
-    if isinstance(found, Constrained):
-        return replace(found, base=_build(found.base, given))
     settings = {name: given[name] for name in _parameter_names(found) if name in given}
-    if isinstance(found, Formulation):
-        return replace(found, **settings)
+    if not isinstance(found, type):
+        return found.with_params(**settings)
     for each in fields(found):
         required = each.init and each.default is each.default_factory is MISSING
         if required and each.name not in settings:

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from time import perf_counter
 from zlib import crc32
 
 _WORTH_LOADING = 0.2  # seconds
@@ -21,6 +22,7 @@ _SMALL = 0.01
 _PACKAGE = Path(__file__).parent
 
 loaded: set[str] = set()
+seconds_loading: dict[str, float] = {}
 
 
 class Loops:
@@ -49,7 +51,9 @@ class Loops:
     def load(self) -> None:
         if self.name in loaded:
             return
+        began = perf_counter()
         self._exercise()
+        seconds_loading[self.name] = perf_counter() - began
         loaded.add(self.name)
         with suppress(OSError):  # in a read-only install, small work simply stays in NumPy
             self._stamp.parent.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,8 @@ import numpy as np
 from typer.testing import CliRunner
 
 import qpsvm
-from qpsvm.certify.family import Problem
+from qpsvm.certify.pose import pose
+from qpsvm.core.inputs import prepare
 
 CASES_FOLDER = Path(__file__).with_name("cases")
 CASES = json.loads((CASES_FOLDER / "expected.json").read_text())
@@ -80,8 +81,7 @@ def run(*arguments):
 
 def posed(formulation, X, y, **labelling):
     """The common form, as the checker and the solvers see it."""
-    data = qpsvm.as_dataset(X, y, **labelling)
-    return Problem.pose(data, formulation.common_form(data.weights))
+    return pose(*prepare(formulation, X, y, labelling))
 
 
 def reference_theta(formulation, X, y, **labelling):

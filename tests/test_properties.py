@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qpsvm
-from qpsvm.certify.family import Answer
+from formulations.base import Answer
 from qpsvm.certify.gap import check_answer
 from tests.support import assert_close, blobs, posed
 

@@ -2,19 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from formulations.base import Array, Formulation, StandardFormulation
+from formulations.base import Answer, Array
 from formulations.errors import InputError
-from qpsvm.auditing.candidate import Candidate, as_candidate
+from formulations.formulation import Formulation
+from qpsvm.auditing.candidate import as_candidate
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import listing
-from qpsvm.io.export import Variables
+from qpsvm.io.compiled_program import CompiledProgram, Variables
 from qpsvm.io.readers.cells import as_number, as_text
 from qpsvm.io.readers.delimited import read_delimited
 from qpsvm.io.readers.options import ReadOptions
@@ -32,7 +34,7 @@ class Entry:
     """One answer of a file, or the reason that it could not be read."""
 
     name: str
-    answer: Candidate | str
+    answer: Answer | str
 
 
 def read_answers(
@@ -44,7 +46,9 @@ def read_answers(
         if path.suffix.lower() == ".npy":
             rows = _array(path)
         elif path.suffix.lower() == ".sol":
-            rows = _named_values(path, Variables.of(formulation, data).names, encoding)[None]
+            variables = CompiledProgram(formulation, data).variables
+            parts = variables.split(_named_values(path, variables.names, encoding))
+            return [Entry("row 1", as_candidate(data, **parts))], notes
         else:
             sheet = read_delimited(path, read_head(path, encoding), ReadOptions(encoding=encoding))
             width, height = len(sheet.columns), len(sheet.columns[0])
@@ -52,8 +56,9 @@ def read_answers(
                 return _named_columns(sheet, data)
             rows = np.array([_numbers(sheet, row, range(width)) for row in range(height)])
             notes = sheet.notes
+        exported = cache(partial(_exported, formulation, data))
         entries = [
-            Entry(f"row {place}", as_candidate(data, **_split(vector, formulation, data)))
+            Entry(f"row {place}", as_candidate(data, **_split(vector, formulation, data, exported)))
             for place, vector in enumerate(rows.T if rows.shape[1] == 1 else rows, 1)
         ]
         return entries, notes
@@ -93,18 +98,26 @@ def _named_values(path: Path, names: Sequence[str], encoding: str) -> Array:
     return vector
 
 
-def _split(vector: Array, formulation: Formulation, data: Dataset) -> Mapping[str, Any]:
+def _exported(formulation: Formulation, data: Dataset) -> Variables | None:
+    try:
+        return CompiledProgram(formulation, data).variables
+    except InputError:
+        return None
+
+
+def _split(
+    vector: Array, formulation: Formulation, data: Dataset, compiled: Callable[[], Variables | None]
+) -> Mapping[str, Any]:
     """A vector without names: the exported problem's variables, θ and then θ₀, or α."""
-    exported = ""
-    if isinstance(formulation, StandardFormulation):
-        variables = Variables.of(formulation, data)
-        if len(vector) == variables.size:
-            return variables.split(vector)
-        exported = f"{variables.size:,} for the exported problem, "
-    if len(vector) == data.d + formulation.offset:
+    is_classifier = len(vector) == data.d + formulation.offset
+    variables = None if is_classifier and not formulation.is_dual else compiled()
+    if variables is not None and len(vector) == variables.size:
+        return variables.split(vector)
+    if is_classifier:
         return {"theta": vector[: data.d], "theta0": vector[data.d :].sum()}
     if len(vector) == data.n:
         return {"alpha": vector}
+    exported = "" if variables is None else f"{variables.size:,} for the exported problem, "
     raise InputError(
         f"its vector has {len(vector):,} values, and needs {exported}"
         f"{data.d + formulation.offset:,} for θ{' and then θ₀' * formulation.offset}, or "

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from formulations.base import Array, Formulation
+from formulations.base import Array
 from formulations.errors import InputError
+from formulations.formulation import Formulation
 from formulations.kernels import RBF, Kernel, Polynomial, as_kernel
 from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm.auditing.candidate import as_candidate
-from qpsvm.auditing.check import judge_of, liblinear_judge
+from qpsvm.auditing.judge import judge_of, liblinear_judge
 from qpsvm.auditing.support_vectors import alpha_at, alpha_by_row
 from qpsvm.auditing.verdict import Verdict, verdict_on
 from qpsvm.core.attempt import DEFAULT_TOL
@@ -22,15 +23,21 @@ from qpsvm.data.matrix import as_matrix, column_names, is_sparse
 
 
 def audit(
-    model: Any, X: Any, y: Any, *, sample_weight: Any = None, tol: float = DEFAULT_TOL
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    extra: Any = None,
+    tol: float = DEFAULT_TOL,
 ) -> Verdict:
     """Judge a fitted binary `SVC`, `NuSVC`, `LinearSVC` or `SVMClassifier`, or a `Solution`.
 
     The model may end a `Pipeline` or be the best of a search. No model records its
-    `sample_weight`, so pass what `fit` was given.
+    `sample_weight`, so pass what `fit` was given; likewise a solution's `extra`.
     """
     if isinstance(model, Solution):
-        data = labelled_as(model, X, y, sample_weight=sample_weight)
+        data = labelled_as(model, X, y, sample_weight=sample_weight, extra=extra)
         return audit_solution(model, model.formulation, data, tol)
     from sklearn.svm import SVC, LinearSVC, NuSVC
 
@@ -65,15 +72,14 @@ def audit(
 
 def labelled_as(solution: Solution, X: Any, y: Any, **weighting: Any) -> Dataset:
     """The data with the classes, standardizing and feature map that the solution was given."""
-    mapping = solution.feature_map
-    known = solution.data if mapping is None else mapping.inputs
+    mapping, known = solution.feature_map, solution.data.inputs
     classes, standardizer = known.classes, known.standardizer
     pair = None if classes.against_rest else (classes.negative, classes.positive)
     data = as_dataset(X, y, positive=classes.positive, classes=pair, **weighting)
     _require_columns(X, known.d, known.feature_names)
     if standardizer is not None:
         data = replace(data, X=standardizer.apply(data.X), standardizer=standardizer)
-    return data if mapping is None else replace(mapping, inputs=data).mapped_data()
+    return data if mapping is None else data.transformed(False, mapping.function)
 
 
 def audit_solution(
@@ -84,7 +90,7 @@ def audit_solution(
     if data.n != solution.data.n:
         raise InputError(f"the model was trained on {solution.data.n:,} rows, not {data.n:,}")
     judge = judge_of(formulation, data, tol)
-    alpha = solution.alpha if judge.takes_alpha else None
+    alpha = solution.alpha if judge.problem.checks_alpha else None
     return verdict_on(judge, as_candidate(data, solution.theta, solution.theta0, alpha))
 
 

@@ -1,39 +1,31 @@
 """An answer as its author gave it."""
 
-from dataclasses import dataclass
+import math
 from typing import Any
 
 import numpy as np
 
-from formulations.base import Array, Examples
+from formulations.base import Answer, Array, Examples
 from formulations.errors import InputError
 from qpsvm.data.matrix import LARGEST_VALUE, is_sparse
 
 _PER_ROW = "one per row of X, zero for rows that are no support vector"
 
 
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """θ or α or both, in the user's coordinates. None stands for a part that was not given."""
-
-    theta: Array | None = None
-    theta0: float | None = None
-    alpha: Array | None = None
-    slack: Array | None = None
-
-
 def as_candidate(
     data: Examples, theta: Any = None, theta0: Any = None, alpha: Any = None, slack: Any = None
-) -> Candidate:
+) -> Answer:
     """Validate and copy the parts. A row or column matrix, such as `coef_`, counts as a vector."""
     if theta is None and alpha is None:
         raise InputError("there is no answer to check: give theta (with theta0), alpha, or both")
     offset = _vector("theta0", theta0, 1, "a single number")
-    return Candidate(
+    slacks = _vector("slack", slack, data.n, "one per row of X")
+    return Answer(
         _vector("theta", theta, data.d, "one per column of X, with the offset apart in theta0"),
         None if offset is None else float(offset[0]),
         _vector("alpha", alpha, data.n, _PER_ROW),
-        _vector("slack", slack, data.n, "one per row of X"),
+        math.nan,  # the level is for the judge to find
+        variables={} if slacks is None else {"slack": slacks},
     )
 
 

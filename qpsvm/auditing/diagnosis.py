@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from formulations.base import Array
+from formulations.base import Answer, Array
 from formulations.errors import InputError
-from qpsvm.auditing.candidate import Candidate
-from qpsvm.auditing.judge import Assessment, Judge
-from qpsvm.certify.gap import KKTReport
+from qpsvm.auditing.judge import Judge
+from qpsvm.core.solution import Solution
 
 # A slip is named when it leaves this little unexplained, and a tenth of what it had to explain.
 _CLOSE = 1e-2
@@ -18,14 +17,14 @@ _EXPLAINED = 0.1
 _SAME = 1e-6
 
 
-def aligned_margins(optimum: Assessment, answer: Assessment, y: Array) -> Array:
+def aligned_margins(optimum: Solution, answer: Solution, y: Array) -> Array:
     """The optimum's margins, at the θ₀ in its interval that is nearest to the answer."""
     low, high = optimum.theta0_interval or (optimum.theta0, optimum.theta0)
     apart = float((answer.margins - optimum.margins) @ y) / len(y)
     return optimum.margins + y * np.clip(apart, low - optimum.theta0, high - optimum.theta0)
 
 
-def rounds_to(judge: Judge, candidate: Candidate, decimals: int) -> bool:
+def rounds_to(judge: Judge, candidate: Answer, decimals: int) -> bool:
     """Whether each part given is within half a unit, in its last place, of an optimum's."""
     best, half = judge.optimum, 0.5 * 10.0**-decimals * (1 + 1e-6)
     if best is None:
@@ -39,12 +38,18 @@ def rounds_to(judge: Judge, candidate: Candidate, decimals: int) -> bool:
     )
 
 
+def _times(solution: Solution, factor: float) -> Solution:
+    """The classifier rescaled. Its objective and check are not brought up to date."""
+    parts = {name: getattr(solution, name) for name in ("theta", "theta0", "alpha", "margins")}
+    return replace(solution, **{k: part * factor for k, part in parts.items() if part is not None})
+
+
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
     judge: Judge
-    candidate: Candidate
-    answer: Assessment
-    optimum: Assessment
+    candidate: Answer
+    answer: Solution
+    optimum: Solution
     decimals: int | None
 
     def findings(self) -> list[str]:
@@ -57,7 +62,7 @@ class Diagnosis:
         found = self._offset_slip() or self._scale_slip() or self._neighbour()
         return [each for each in (found, self._infeasibility()) if each]
 
-    def _accepted(self, candidate: Candidate) -> bool:
+    def _accepted(self, candidate: Answer) -> bool:
         if self.decimals is not None and rounds_to(self.judge, candidate, self.decimals):
             return True
         return self.judge.assess(candidate).kkt.ok
@@ -109,8 +114,8 @@ class Diagnosis:
         factor = float(theirs @ ours / (ours @ ours))
 
         def explains(factor: float) -> bool:
-            undone = answer.times(1 / factor)
-            unscaled = Candidate(undone.theta, undone.theta0)
+            undone = _times(answer, 1 / factor)
+            unscaled = Answer(undone.theta, undone.theta0)
             return self._explains(undone, best, given.theta is not None and self._rounds(unscaled))
 
         if factor < 0 and explains(-1.0):
@@ -123,7 +128,7 @@ class Diagnosis:
     def _neighbour(self) -> str:
         if self._apart(self.answer, self.optimum) <= _SAME:
             return ""
-        for description, other in self.judge.known_neighbours:
+        for description, other in self.judge.neighbours:
             with suppress(InputError):  # a neighbour too large to solve goes untested
                 if not self._could_solve(other) or other.optimum is None:
                     continue
@@ -135,9 +140,9 @@ class Diagnosis:
 
     def _could_solve(self, other: Judge) -> bool:
         """Spares most solves: an optimum is feasible, and beats any rival that is at hand."""
-        objective = other.objective(self.answer)
-        rivals = (self.optimum, self.answer.times(0.8), self.answer.times(1.25))
-        beaten = self.decimals is None and any(other.objective(r) < objective for r in rivals)
+        objective = other.objective_of(self.answer)
+        rivals = (self.optimum, _times(self.answer, 0.8), _times(self.answer, 1.25))
+        beaten = self.decimals is None and any(other.objective_of(r) < objective for r in rivals)
         return objective != math.inf and not beaten
 
     def _infeasibility(self) -> str:
@@ -145,13 +150,14 @@ class Diagnosis:
             return ""
         if self.answer.theta0 and not self.judge.has_offset:
             return "It is infeasible: this problem fixes θ₀ at 0."
-        if not isinstance(self.answer.kkt, KKTReport):  # the constraints are a formulation's own
+        form = self.judge.form
+        if form is None or not form.is_standard:  # the constraints are a formulation's own
             return "It is infeasible."
         margins = np.where(self.judge.data.weights > 0, self.answer.margins, np.inf)
         row = self.judge.data.row_numbers[margins.argmin()]
         return f"It is infeasible: the least margin is {margins.min():.9g}, at row {row}."
 
-    def _rounds(self, candidate: Candidate, judge: Judge | None = None) -> bool:
+    def _rounds(self, candidate: Answer, judge: Judge | None = None) -> bool:
         """Whether the classifier is an optimum rounded; α counts only where it is all there is."""
         if candidate.theta is not None:
             candidate = replace(candidate, alpha=None)
@@ -159,11 +165,11 @@ class Diagnosis:
             judge or self.judge, candidate, self.decimals
         )
 
-    def _explains(self, mended: Assessment, optimum: Assessment, rounded: bool) -> bool:
+    def _explains(self, mended: Solution, optimum: Solution, rounded: bool) -> bool:
         to_explain = self._apart(self.answer, self.optimum)
         return rounded or self._apart(mended, optimum) <= min(_CLOSE, _EXPLAINED * to_explain)
 
-    def _apart(self, answer: Assessment, optimum: Assessment) -> float:
+    def _apart(self, answer: Solution, optimum: Solution) -> float:
         """The relative distance between two classifiers: in their margins or in θ, the greater."""
         pairs = [(answer.margins, aligned_margins(optimum, answer, self.judge.data.y))]
         if answer.theta is not None and optimum.theta is not None and optimum.theta.any():

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from formulations.base import Array, Matrix
+from formulations.base import Answer, Array, Matrix
 from formulations.errors import InputError
 from formulations.kernels import RBF, Kernel, Polynomial, Precomputed
 from formulations.soft_margin import SoftMargin, SoftMarginDual
-from qpsvm.auditing.candidate import Candidate, as_candidate
-from qpsvm.auditing.check import judge_of, liblinear_judge
-from qpsvm.auditing.judge import Judge
+from qpsvm.auditing.candidate import as_candidate
+from qpsvm.auditing.judge import Judge, judge_of, liblinear_judge
 from qpsvm.auditing.support_vectors import alpha_at, alpha_by_row
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import listing
@@ -34,7 +33,7 @@ def orientation(model: LibsvmModel | LiblinearModel, data: Dataset, chosen: bool
     return 1.0 if first > second else -1.0
 
 
-def model_answer(model: LibsvmModel | LiblinearModel, data: Dataset, sign: float) -> Candidate:
+def model_answer(model: LibsvmModel | LiblinearModel, data: Dataset, sign: float) -> Answer:
     if isinstance(model, LiblinearModel):
         return as_candidate(data, sign * _theta(model.weights, data), sign * model.intercept)
     signed, theta0 = sign * model.coefficients, -sign * model.rho

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from formulations.base import Array
+from formulations.base import Answer, Array
+from formulations.common_form import HINGE
 from formulations.errors import InputError
 from qpsvm import text
-from qpsvm.auditing.candidate import Candidate
 from qpsvm.auditing.diagnosis import Diagnosis, aligned_margins, rounds_to
-from qpsvm.auditing.judge import Assessment, Judge
+from qpsvm.auditing.judge import Judge
 from qpsvm.core.attempt import DEFAULT_TOL
 from qpsvm.core.report import Report
+from qpsvm.core.solution import Solution
 
 _MOST_DECIMALS = 15
 
@@ -29,8 +30,8 @@ class Verdict(text.Printed):
     """
 
     judge: Judge
-    candidate: Candidate
-    answer: Assessment
+    candidate: Answer
+    answer: Solution
     decimals: int | None = None
     notes: tuple[str, ...] = ()
 
@@ -71,7 +72,7 @@ class Verdict(text.Printed):
         return self.answer.objective
 
     @property
-    def optimum(self) -> Assessment | None:
+    def optimum(self) -> Solution | None:
         """The optimum's `theta`, `theta0`, `alpha` and `objective`."""
         # Passing a looser tolerance than the reference's does not make an answer the reference.
         exact = self.kkt.ok and self.judge.tol <= DEFAULT_TOL
@@ -163,20 +164,21 @@ class Verdict(text.Printed):
     @cached_property
     def _wrong_slack(self) -> int | None:
         """The row whose given slack is furthest from max(0, 1 − mₜ), if any is far."""
-        if self.candidate.slack is None or self.by_decimals:
+        slack, form = self.candidate.variables.get("slack"), self.judge.form
+        if slack is None or self.by_decimals:
             return None
-        errors = np.abs(self.candidate.slack - np.maximum(1 - self.answer.margins, 0.0))
+        errors = np.abs(slack - (form.loss if form else HINGE).slack(1 - self.answer.margins))
         errors *= self.judge.data.weights > 0
         far = errors.max() > 10 * math.sqrt(self.judge.tol)
         return int(self.judge.data.row_numbers[errors.argmax()]) if far else None
 
 
 def verdict_on(
-    judge: Judge, candidate: Candidate, decimals: int | None = None, notes: tuple[str, ...] = ()
+    judge: Judge, candidate: Answer, decimals: int | None = None, notes: tuple[str, ...] = ()
 ) -> Verdict:
     require_decimals(decimals)
-    if candidate.alpha is not None and not judge.takes_alpha:
-        raise InputError("α is checked only for the five standard formulations: give θ and θ₀")
+    if candidate.alpha is not None and not judge.problem.checks_alpha:
+        raise InputError("α is checked only for a loss with a penalty: give θ and θ₀")
     with np.errstate(over="ignore", invalid="ignore"):  # a wild answer fails without warnings
         answer = judge.assess(candidate)
     if candidate.theta0 is None and answer.theta0:

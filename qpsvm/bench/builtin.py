@@ -1,9 +1,11 @@
 """cvxpy's solvers, raw, and qpsvm's own."""
 
+import math
 from dataclasses import dataclass
 
-from formulations.base import Formulation, Reading, StandardFormulation
+from formulations.base import Answer
 from formulations.errors import InputError
+from formulations.formulation import Formulation
 from formulations.soft_margin import SoftMargin
 from qpsvm.bench.machine import version
 from qpsvm.bench.stopwatch import Stopwatch
@@ -20,8 +22,8 @@ from qpsvm.bench.timed_solver import (
 from qpsvm.core.attempt import DEFAULT_TOL
 from qpsvm.core.solve import solve
 from qpsvm.data.dataset import Dataset
-from qpsvm.solvers.cvxpy.family import require_declarable
 from qpsvm.solvers.cvxpy.quirks import quirks_of, solver_options
+from qpsvm.solvers.cvxpy.run import require_declarable
 from qpsvm.solvers.native.warm_up import warm_up
 
 _PACKAGES = {"highs": "highspy", "scip": "pyscipopt"}
@@ -76,9 +78,10 @@ class ThroughCvxpy(TimedSolver):
             raw = chain.solve_via_data(problem, compiled, False, False, options)
             problem.unpack_results(raw, chain, inverse)
         status = "limit" if problem.status == "user_limit" else problem.status
-        if isinstance(formulation, StandardFormulation) and status in _NO_SEPARATOR:
+        form = formulation.common_form(data)
+        if form is not None and form.is_standard and status in _NO_SEPARATOR:
             status = "not_separable"
-        return Reply(declaration.read(), status, problem)
+        return Reply(declaration.read(), status)
 
 
 @dataclass(frozen=True)
@@ -112,5 +115,6 @@ class ThroughSolve(TimedSolver):
                 found = solve(formulation, *given, solver=self.solver, tol=tolerance or DEFAULT_TOL)
         except InputError as error:
             raise CannotPose(str(error)) from None
-        reading = Reading(found.theta, found.theta0, found.alpha)
-        return Reply(reading, str(found.status), solution=found)
+        level = float(found.variables.get("rho", math.nan))
+        own = found.multipliers, found.variables
+        return Reply(Answer(found.theta, found.theta0, found.alpha, level, *own), str(found.status))

@@ -1,6 +1,7 @@
 """A user's solver, given as a plain function."""
 
 import inspect
+import math
 import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -9,12 +10,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from formulations.base import Array, Formulation, Reading, StandardFormulation
+from formulations.base import Answer, Array
 from formulations.errors import InputError
+from formulations.formulation import Formulation
 from qpsvm.bench.identity import code_digest, pack
 from qpsvm.bench.stopwatch import Stopwatch
 from qpsvm.bench.timed_solver import DEFAULTS, CannotPose, Ladder, Reply, TimedSolver
-from qpsvm.core.inputs import kernel_of
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.matrix import is_sparse
 
@@ -82,11 +83,11 @@ class Function(TimedSolver):
             raise CannotPose("the rows have weights, and it takes no sample_weight or costs")
         if not formulation.offset and not takes & {"offset", "formulation"}:
             raise CannotPose("it takes no offset, so it is taken to fit one always")
-        if kernel_of(formulation) is not None and "formulation" not in takes:
+        if formulation.kernel is not None and "formulation" not in takes:
             raise CannotPose("it takes no formulation, so it cannot know the kernel")
-        if isinstance(formulation, StandardFormulation):
-            costs = formulation.common_form(data.weights).costs
-            return offers | {"costs": costs, "C": float(costs[0] / data.weights[0])}
+        form = formulation.common_form(data)
+        if form is not None and form.is_standard:
+            return offers | {"costs": form.costs(data.weights), "C": form.C}
         if "formulation" not in takes or takes & {"C", "costs"}:
             raise CannotPose("it is written for the standard formulations")
         return offers
@@ -128,7 +129,7 @@ def _reply(returned: Any, formulation: Formulation, data: Dataset) -> Reply:
         parts = {"theta": returned}
     else:
         parts = {name: getattr(returned, name, None) for name in names}
-    has_theta = kernel_of(formulation) is None
+    has_theta = formulation.kernel is None
     theta = _vector("theta", parts.get("theta"), data.d) if has_theta else None
     alpha = _vector("alpha", parts.get("alpha"), data.n)
     theta0 = _vector("theta0", parts.get("theta0"), 1)
@@ -136,8 +137,8 @@ def _reply(returned: Any, formulation: Formulation, data: Dataset) -> Reply:
     missing = (theta is None and alpha is None) or (theta0 is None and formulation.offset)
     if status == "optimal" and missing:
         raise ValueError(f"it returned {type(returned).__name__}, and must {_RETURNS}")
-    reading = Reading(theta, 0.0 if theta0 is None else float(theta0[0]), alpha)
-    return Reply(reading, status)
+    answer = Answer(theta, 0.0 if theta0 is None else float(theta0[0]), alpha, math.nan)
+    return Reply(answer, status)
 
 
 def _is_vector(value: Any) -> bool:

@@ -8,14 +8,13 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from formulations.base import Formulation, StandardFormulation
 from formulations.errors import InputError, require_positive
+from formulations.formulation import Formulation
 from qpsvm.bench.identity import code_digest, data_digest, digest, pack
 from qpsvm.bench.roster import numbered
 from qpsvm.bench.timed_solver import TimedSolver
 from qpsvm.bench.worker import PackedData
-from qpsvm.core.inputs import kernel_data
-from qpsvm.core.solve import require_formulation
+from qpsvm.core.inputs import fitted, require_formulation
 from qpsvm.data.dataset import Dataset, as_dataset
 
 # What "right" means when a solver runs at its defaults and no accuracy was asked for.
@@ -127,12 +126,13 @@ def pose(source: Source, formulations: Any) -> list[Posed]:
 
 def _posed(source: Source, label: str, formulation: Formulation) -> Posed:
     require_formulation(formulation)
-    formulation, data = kernel_data(formulation, source.data)
+    formulation, data = fitted(formulation, source.data)
     declared = digest(source.fingerprint, code_digest(formulation))
     problem = declared
-    if isinstance(formulation, StandardFormulation):
-        form = formulation.common_form(data.weights)
-        problem = digest(source.fingerprint, form.costs, form.offset, code_digest(form.kernel))
+    form = formulation.common_form(data)
+    if form is not None and form.is_standard:
+        costs = form.costs(data.weights)
+        problem = digest(source.fingerprint, costs, form.offset, code_digest(form.kernel))
     packed = pack(formulation, f"the formulation {label}")
     identity = digest(source.name, label, declared)
     return Posed(source.name, data.n, data.d, label, packed, problem, identity)

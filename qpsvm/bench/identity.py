@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from formulations.errors import InputError
+from formulations.formulation import Formulation
 from qpsvm.catalog import USER_MODULE_PREFIX
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.matrix import is_sparse
@@ -32,7 +33,9 @@ def digest(*parts: object) -> str:
 def data_digest(data: Dataset) -> str:
     X = data.X
     matrix = (X.shape, X.data, X.indices, X.indptr) if is_sparse(X) else (X,)
-    return digest(*matrix, data.y, data.weights)
+    return digest(
+        *matrix, data.y, data.weights, *(code_digest(each) for each in data.extra.items())
+    )
 
 
 def code_digest(thing: Any, within: tuple[int, ...] = ()) -> str:
@@ -42,7 +45,7 @@ def code_digest(thing: Any, within: tuple[int, ...] = ()) -> str:
     """
     if thing is None or isinstance(thing, Number | str | bytes):
         return digest(thing)
-    if isinstance(thing, np.ndarray) and thing.dtype.kind in "biuf":
+    if isinstance(thing, np.ndarray) and thing.dtype.kind in "biufU":
         return digest(thing)
     if id(thing) in within:
         return ""
@@ -86,6 +89,13 @@ def _parts(thing: Any) -> list[Any]:
         return [thing.__name__, *(each.__code__ for each in methods if inspect.isfunction(each))]
     if wrapped := getattr(thing, "__dict__", {}).get("__wrapped__"):
         return [wrapped]
+    if isinstance(thing, Formulation):
+        settings = dict(vars(thing))
+        kernel = settings.pop(
+            "kernel"
+        )  # last, and only where it always was, so that stored rows match
+        has_kernel = kernel is not None or thing.is_dual or thing.problem_kind == "baseline"
+        return [type(thing), settings | ({"kernel": kernel} if has_kernel else {})]
     if is_dataclass(thing) or callable(thing):
         return [type(thing), getattr(thing, "__dict__", None)]
     return [type(thing).__name__]

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from formulations.base import Array, CommonForm, Formulation, Matrix, Reading
+from formulations.base import Answer, Array, Matrix
+from formulations.common_form import CommonForm
+from formulations.formulation import Formulation
 from formulations.kernels import RBF, Kernel, Polynomial
 from qpsvm.bench.machine import version
 from qpsvm.bench.stopwatch import Stopwatch
@@ -47,7 +49,7 @@ class Libsvm(_ScikitLearn):
         form = soft_margin_form(formulation, data)
         if not form.offset:
             raise CannotPose("LIBSVM always fits an offset")
-        C, weights = _scaled_costs(form)
+        C, weights = _scaled_costs(form, data)
         model = SVC(C=C, **_kernel_parameters(form.kernel))
         if tolerance is not None:
             model.set_params(tol=tolerance, cache_size=_KERNEL_CACHE_MB)
@@ -59,8 +61,8 @@ class Libsvm(_ScikitLearn):
         signed = model.dual_coef_
         alpha = np.zeros(data.n)
         alpha[model.support_] = np.abs(signed.toarray() if is_sparse(signed) else signed).ravel()
-        reading = Reading(None, float(model.intercept_[0]), alpha)
-        return Reply(reading, _claim(model.fit_status_ == 0))
+        answer = Answer(None, float(model.intercept_[0]), alpha)
+        return Reply(answer, _claim(model.fit_status_ == 0))
 
 
 @dataclass(frozen=True)
@@ -70,14 +72,14 @@ class Liblinear(_ScikitLearn):
     ) -> Reply:
         from sklearn.svm import LinearSVC
 
-        C, weights = _scaled_costs(_through_origin(formulation, data))
+        C, weights = _scaled_costs(_through_origin(formulation, data), data)
         model = LinearSVC(C=C, loss="hinge", fit_intercept=False, random_state=0)
         if tolerance is not None:
             model.set_params(tol=tolerance, max_iter=ENDLESS)
         X = _as_they_like(data.X)
         with watch:
             model.fit(X, data.y, sample_weight=weights)
-        return Reply(Reading(model.coef_[0], 0.0, None), _claim(model.n_iter_ < model.max_iter))
+        return Reply(Answer(model.coef_[0], 0.0, None), _claim(model.n_iter_ < model.max_iter))
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class Rehline(TimedSolver):
     ) -> Reply:
         from rehline import ReHLine
 
-        costs = _through_origin(formulation, data).costs
+        costs = _through_origin(formulation, data).costs(data.weights)
         # Its loss is Σ max(0, uₜ·θ·xₜ + vₜ).
         model = ReHLine(U=-(costs * data.y)[None], V=costs[None])
         if tolerance is not None:
@@ -104,7 +106,7 @@ class Rehline(TimedSolver):
         X = _as_they_like(data.X)
         with watch:
             model.fit(X)
-        return Reply(Reading(model.coef_, 0.0, None), _claim(model.n_iter_ < model.max_iter))
+        return Reply(Answer(model.coef_, 0.0, None), _claim(model.n_iter_ < model.max_iter))
 
 
 def _through_origin(formulation: Formulation, data: Dataset) -> CommonForm:
@@ -116,10 +118,11 @@ def _through_origin(formulation: Formulation, data: Dataset) -> CommonForm:
     return form
 
 
-def _scaled_costs(form: CommonForm) -> tuple[float, Array | None]:
+def _scaled_costs(form: CommonForm, data: Dataset) -> tuple[float, Array | None]:
     """C, and the weights that make Cwₜ the costs, if they differ from row to row."""
-    C = float(form.costs.max())
-    return C, None if form.costs.min() == C else form.costs / C
+    costs = form.costs(data.weights)
+    C = float(costs.max())
+    return C, None if costs.min() == C else costs / C
 
 
 def _kernel_parameters(kernel: Kernel | None) -> dict[str, Any]:

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from formulations.base import CommonForm, Formulation, Reading, StandardFormulation
+from formulations.base import Answer
+from formulations.common_form import CommonForm
+from formulations.formulation import Formulation
 from qpsvm.bench.stopwatch import Stopwatch
 from qpsvm.data.dataset import Dataset, as_dataset
-
-if TYPE_CHECKING:
-    import cvxpy as cp
-
-    from qpsvm.core.solution import Solution
 
 # More iterations than fit in any time limit: when accuracy is asked for, only the clock stops it.
 ENDLESS = 1_000_000_000
@@ -31,10 +28,8 @@ class CannotPose(NotImplementedError):
 class Reply:
     """What a solver returned, untouched, in the user's coordinates."""
 
-    reading: Reading
+    answer: Answer
     status: str  # its own claim, in the words of `Status` where one fits
-    problem: cp.Problem | None = None  # solved, where the solver worked on one
-    solution: Solution | None = None  # where the solver was qpsvm itself
 
 
 @dataclass(frozen=True)
@@ -83,9 +78,9 @@ class TimedSolver(ABC):
 
 def soft_margin_form(formulation: Formulation, data: Dataset) -> CommonForm:
     """The costs for a solver that knows only the soft margin."""
-    if not isinstance(formulation, StandardFormulation):
+    form = formulation.common_form(data)
+    if form is None or not form.is_standard:
         raise CannotPose("it solves only the standard soft margin")
-    form = formulation.common_form(data.weights)
-    if form.costs.max() == float("inf"):
+    if float("inf") == form.C:
         raise CannotPose("it has no hard margin, and a large C is a different problem")
     return form

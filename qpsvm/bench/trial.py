@@ -7,14 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
-from formulations.base import Formulation
+from formulations.formulation import Formulation
 from qpsvm.bench.identity import digest
 from qpsvm.bench.row import Outcome
 from qpsvm.bench.scoring import Optimum, Score, find_optimum, score
 from qpsvm.bench.stopwatch import Stopwatch, release_free_memory
 from qpsvm.bench.timed_solver import TimedSolver
 from qpsvm.bench.worker import Announce, Clock
-from qpsvm.core.inputs import kernel_data
+from qpsvm.core.inputs import fitted
 from qpsvm.data.dataset import Dataset
 
 _LONGEST_MESSAGE = 300
@@ -64,7 +64,7 @@ class TimedSolve:
             return Trial.ended(self.tolerance, Outcome.FAILED, _described(error))
 
     def _run(self, data: Dataset, announce: Announce) -> Trial:
-        formulation, data = kernel_data(_unpack(self.formulation), data)
+        formulation, data = fitted(_unpack(self.formulation), data)
         if (self.solver, type(formulation)) not in _warmed:
             with suppress(Exception):  # the real solve reports whatever is wrong
                 self.solver.warm_up(formulation)
@@ -75,9 +75,10 @@ class TimedSolve:
             release_free_memory()
         watch = Stopwatch(announce)
         reply = self.solver.solve(formulation, data, self.tolerance, watch)
-        reading = reply.reading
-        answer = (reply.status, reading.theta, reading.theta0, reading.alpha)
-        key = digest(self.cell, self.tolerance, *answer)
+        given = reply.answer
+        key = digest(
+            self.cell, self.tolerance, reply.status, given.theta, given.theta0, given.alpha
+        )
         if key not in _last_score:
             _last_score.clear()
             _last_score[key] = score(formulation, data, reply, self.optimum, self.check_tol)
@@ -90,7 +91,7 @@ class TimedSolve:
             cpu_seconds=watch.cpu_seconds,
             peak_memory_mb=watch.peak_memory_mb,
         )
-        if reading.theta is None and reading.alpha is None and reply.status != "not_separable":
+        if given.theta is None and given.alpha is None and reply.status != "not_separable":
             return replace(trial, mishap=Outcome.FAILED, message="it returned no answer")
         return trial
 

@@ -1,59 +1,165 @@
-"""The common form on data, and a candidate answer to it."""
+"""A member of the family, posed on data."""
 
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from formulations.base import Array, CommonForm, Examples, Indices
-from qpsvm.data.rows import Rows, far_centre
-from qpsvm.kernels.rows import kernel_rows
+from formulations.base import Answer, Array, Indices, Mask
+from formulations.common_form import CommonForm
+from formulations.errors import InputError
+from formulations.formulation import Formulation
+from qpsvm.certify.gap import check_answer
+from qpsvm.certify.offset import middle_offset, offset_interval
+from qpsvm.certify.penalty import ClosedPenalty, PosedPenalty
+from qpsvm.certify.recover import recover_alpha
+from qpsvm.core.problem import EPSILON, Problem
+from qpsvm.core.report import Report
+from qpsvm.core.solution import Solution
+from qpsvm.data.dataset import Dataset
+from qpsvm.data.rows import Rows
 from qpsvm.threads import threads_for
 
-EPSILON = float(np.finfo(float).eps)
-
 
 @dataclass(frozen=True, eq=False)
-class Answer:
-    """(θ, θ₀, α), with θ₀ taken about the problem's centre. With a kernel, θ holds coefficients."""
+class FamilyProblem(Problem):
+    """min R(θ) + Σ cₜ·ℓ(1 − mₜ), with the penalty and the loss of `form` and these `costs`."""
 
-    theta: Array
-    theta0: float
-    alpha: Array
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """min ½‖θ‖² + Σ cₜ·max(0, 1 − mₜ) on `rows`, which are the user's less `centre`."""
-
-    rows: Rows
-    y: Array
     costs: Array
-    offset: bool
-    centre: Array | None = None
+    form: CommonForm
+    penalty: PosedPenalty = field(default_factory=ClosedPenalty, kw_only=True)
+    checks_alpha: ClassVar[bool] = True
 
     @classmethod
-    def pose(cls, data: Examples, form: CommonForm) -> Self:
-        if form.kernel is not None:
-            return cls(kernel_rows(data, form.kernel), data.y, form.costs, form.offset)
-        centre = far_centre(data.X) if form.offset else None
-        return cls(Rows(data.X, centre), data.y, form.costs, form.offset, centre)
+    def on(
+        cls,
+        formulation: Formulation,
+        data: Dataset,
+        form: CommonForm,
+        rows: Rows,
+        centre: Array | None,
+    ) -> Self:
+        penalty: PosedPenalty = ClosedPenalty(form.penalty)
+        if form.penalty.general is not None:
+            from qpsvm.certify.conic.penalty import ConicPenalty  # it loads cvxpy
+
+            penalty = ConicPenalty(form.penalty, rows.spreads(form.offset))
+        costs = form.costs(data.weights)
+        source: dict[str, Any] = {"formulation": formulation, "data": data, "centre": centre}
+        return cls(rows, data.y, costs, form, penalty=penalty, **source)
+
+    def complete(self, partial: Answer, tol: float) -> Answer:
+        theta, theta0, alpha = partial.theta, partial.theta0, partial.alpha
+        if theta is None:
+            theta = self.penalty.theta_of(self.weighted_sum(alpha))
+        if theta0 is None:
+            theta0 = sum(offset_interval(self, self.rows.scores(theta))) / 2
+        level = partial.level
+        if math.isnan(level):
+            level = 1.0 if self.form.nu is None else self._best_level(theta, theta0, alpha)
+        if alpha is None:
+            alpha = recover_alpha(self.at_level(level), theta, theta0, tol)
+        return replace(partial, theta=theta, theta0=theta0, alpha=alpha, level=level)
+
+    def completions(
+        self, part: Answer, tol: float, optimum: Callable[[], Answer | None]
+    ) -> Iterator[Answer]:
+        if part.theta is not None and self.form.kernel is not None:
+            raise InputError("with a kernel there is no θ: give alpha, and theta0 if you have it")
+        penalty = self.form.penalty
+        if part.theta is None and (penalty.general or not penalty.l2) and (best := optimum()):
+            part = replace(part, theta=best.theta)  # α does not determine it
+        yield (own := self.complete(self.centred(part), tol))
+        if part.alpha is None and (best := optimum()):
+            yield replace(own, alpha=best.alpha * ((best.level or 1.0) / (own.level or 1.0)))
+        elif part.theta is None and (best := optimum()):
+            is_raw = math.isclose(part.alpha.sum(), self.least_sum, rel_tol=1e-6)  # as in ν's dual
+            alpha = part.alpha / (best.level or 1.0) if is_raw else part.alpha
+            paired = self.complete(self.centred(replace(part, theta=best.theta, alpha=alpha)), tol)
+            if self.certify(paired, tol).ok:
+                yield paired
+
+    def certify(self, answer: Answer, tol: float, margins: Array | None = None) -> Report:
+        return check_answer(self, answer, tol, margins)
+
+    def findings(self, answer: Answer, report: Report) -> dict[str, Any]:
+        answer, report, (low, high) = middle_offset(self, answer, report)
+        found, shift = super().findings(answer, report), self.shift_of_scores(answer.theta)
+        found["theta0_interval"] = low - shift, high - shift
+        if self.formulation.lists_by_name:
+            found |= self._by_name(answer, report.margins)
+        return found
+
+    def best_offsets(self, answer: Answer, optimum: Answer | None) -> tuple[float, float]:
+        return offset_interval(self, self.rows.scores(answer.theta))
+
+    def start_from(self, earlier: Solution) -> Answer | None:
+        if earlier.alpha is None or earlier.theta0 is None:
+            return None
+        theta = earlier.alpha * self.y if self.form.kernel else earlier.theta
+        if theta is None:
+            return None
+        theta0 = earlier.theta0 + self.shift_of_scores(theta) if self.offset else 0.0
+        start = Answer(theta, theta0, earlier.alpha, math.nan if self.form.nu else 1.0)
+        known = None if earlier.margins is None else earlier.formulation.common_form(earlier.data)
+        if known is None or self.form.nu or known.nu or self.form.kernel:
+            return start if self.form.nu or self.form.kernel else self.carried(start, self.costs)
+        return self.carried(start, known.costs(earlier.data.weights))
+
+    def carried(self, answer: Answer, old_costs: Array) -> Answer:
+        """A start from the answer at other costs."""
+        alpha = answer.alpha
+        if not self.hard and ((alpha == old_costs) & (alpha > 0)).any():
+            # Rows that paid the full price most likely still do, so α grows with the costs.
+            shares = np.divide(alpha, old_costs, out=np.zeros(self.n), where=old_costs > 0)
+            alpha = shares * self.costs
+        return replace(answer, alpha=alpha.clip(self.low, self.high))
 
     @property
-    def n(self) -> int:
-        return self.rows.n
+    def unit(self) -> float:
+        return self.form.unit
 
     @property
-    def d(self) -> int:
-        return self.rows.d
+    def offset(self) -> bool:
+        return self.form.offset
 
-    @cached_property
+    @property
+    def smooth(self) -> bool:
+        """Whether the loss has no corner."""
+        return self.form.loss.q > 0
+
+    @property
     def hard(self) -> bool:
         """Whether the costs are infinite. Those of rows with no weight are zero even so."""
-        return self.typical_cost == np.inf
+        return math.inf == self.form.C
+
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array]:
+        return self.form.loss.bounds(self.costs)
+
+    @property
+    def low(self) -> Array:
+        """The least α of each row."""
+        return self._bounds[0]
+
+    @property
+    def high(self) -> Array:
+        return self._bounds[1]
+
+    @cached_property
+    def ridge(self) -> Array:
+        return self.form.loss.ridge(self.costs)
+
+    @property
+    def least_sum(self) -> float:
+        """What Σα must reach, where the margin's level is free."""
+        return self.form.nu * float(self.costs.sum()) if self.form.nu else 0.0
 
     @cached_property
     def typical_cost(self) -> float:
@@ -69,32 +175,55 @@ class Problem:
         rows = self.rows
         return threads_for(min(rows.cells, 1e6) if rows.sparse else rows.cells)
 
-    def margins(self, theta: Array, theta0: float) -> Array:
-        margins = self.rows.scores(theta)
-        margins += theta0
-        margins *= self.y
-        return margins
-
-    def weighted_sum(self, alpha: Array) -> Array:
-        """v = Σαₜyₜxₜ."""
-        return self.rows.combine(alpha * self.y)
+    def loss_at(self, margins: Array) -> float:
+        """Σ cₜ·ℓ(1 − mₜ); for the hard margin zero, whether or not the constraints hold."""
+        return 0.0 if self.hard else float(self.costs @ self.form.loss(1 - margins))
 
     def objective(self, theta: Array, margins: Array) -> float:
-        """The primal objective; for the hard margin, whether or not the constraints hold."""
-        loss = 0.0 if self.hard else self.costs @ np.maximum(1 - margins, 0.0)
-        return float(self.rows.square(theta) / 2 + loss)
+        return self.penalty.value(self.rows, theta) + self.loss_at(margins)
 
-    def is_free(self, alpha: Array) -> NDArray[np.bool_]:
+    def pulls(self, margins: Array, alpha: Array) -> Array:
+        """The dual's slope in each α. At an optimum it is zero, or presses α against a bound."""
+        return 1 - margins - self.ridge * alpha if self.smooth else 1 - margins
+
+    def is_free(self, alpha: Array) -> Mask:
         """Whether each α is strictly between its bounds."""
-        return (alpha > 0) & (alpha < self.costs)
+        return (alpha > self.low) & (alpha < self.high)
 
     def take(self, index: Indices) -> Self:
         return replace(self, rows=self.rows.take(index), y=self.y[index], costs=self.costs[index])
+
+    def at_level(self, level: float) -> Self:
+        """The soft margin that a ν-SVM is, once divided by this ρ."""
+        if self.form.nu is None:
+            return self
+        return replace(self, costs=self.costs / (level or 1.0), form=replace(self.form, nu=None))
 
     def origin(self) -> Answer:
         """The answer that knows nothing: all zeros."""
         return Answer(np.zeros(self.d), 0.0, np.zeros(self.n))
 
-    def shift_of_scores(self, theta: Array) -> float:
-        """θ·centre: add it to the user's θ₀ to get this problem's."""
-        return 0.0 if self.centre is None else float(theta @ self.centre)
+    def _best_level(self, theta: Array, theta0: float, alpha: Array | None) -> float:
+        """The ρ at which this classifier costs least."""
+        square, gain = self.rows.square(theta), self.least_sum
+        if not square:
+            return 0.0
+        if alpha is not None and alpha.sum() > 0:
+            return gain / float(alpha.sum())
+        return max(gain - self.loss_at(self.margins(theta, theta0)), EPSILON * gain) / square
+
+    def _by_name(self, answer: Answer, margins: Array) -> dict[str, dict[str, Array]]:
+        """The multipliers and the variables of the primal, in its own units."""
+        form, level = self.form, answer.level
+        multipliers = {"margin": form.unit * (level or 1.0) * answer.alpha}
+        shortfalls = level * (1 - margins) * (self.costs > 0)
+        variables = {} if self.hard else {"slack": form.loss.slack(shortfalls)}
+        if form.nu is not None:
+            variables["rho"] = np.array(level)
+        elif not self.hard and not self.smooth and not form.loss.lo:
+            multipliers["slack"] = form.unit * self.costs - multipliers["margin"]
+        if self.penalty.rules:
+            v = self.weighted_sum(answer.alpha)
+            of_rules = self.penalty.as_conic(self.rows).multipliers(answer.theta, v)
+            multipliers |= {name: form.unit * each for name, each in of_rules.items()}
+        return {"multipliers": multipliers, "variables": variables}

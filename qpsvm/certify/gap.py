@@ -1,143 +1,35 @@
-"""The KKT check of the common form. It alone decides whether an answer is optimal.
+"""The KKT check of the family. It alone decides whether an answer to a member is optimal.
 
-For any (θ, θ₀) and any feasible α,
+For any (θ, θ₀) and any feasible α, with uₜ = 1 − mₜ and α*ₜ the multiplier that uₜ calls for,
 
-    primal − dual = ½‖θ − v‖² + Σ αₜ·max(0, mₜ − 1) + Σ (cₜ − αₜ)·max(0, 1 − mₜ).
+    primal − dual = [R(θ) + R*(v) − θ·v] + Σ (α*ₜ − αₜ)(uₜ − q·α*ₜ/cₜ) + Σ q·(α*ₜ − αₜ)²/(2cₜ).
 
-No term is negative, so the gap is summed without cancellation and names the rows at fault, and
-‖θ − θ*‖ ≤ √(2·gap). An infeasible answer is repaired first, and the repair is its residual.
+For the soft margin that is ½‖θ − v‖² + Σ αₜ·max(0, mₜ − 1) + Σ (cₜ − αₜ)·max(0, 1 − mₜ). No term is
+negative, so the gap is summed without cancellation and names the rows at fault. An infeasible
+answer is repaired first, and the repair is its residual.
 """
 
+from __future__ import annotations
+
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from formulations.base import Array, Indices
-from qpsvm.certify.family import EPSILON, Answer, Problem
-from qpsvm.certify.offset import offset_interval
+from formulations.base import Answer, Array, Indices
+from formulations.losses import Loss
+from qpsvm.core.problem import EPSILON, ROUNDING
 from qpsvm.core.report import Condition, Report, worst_rows
 
-ROUNDING = 8 * EPSILON  # of a sum, relative to the sum of its terms' sizes
+if TYPE_CHECKING:
+    from qpsvm.certify.family import FamilyProblem
+
 # The exact rounding allowance costs a pass; it is skipped when this many estimates fall short.
 _ESTIMATE_SLACK = 1e3
 _EXCUSABLE_GAP = 1e-5  # where rounding is larger than this, float64 cannot tell what is optimal
-
-
-@dataclass(frozen=True)
-class Residuals:
-    """The two relative infeasibilities, and the three terms of the gap in the common units."""
-
-    primal: float
-    dual: float
-    stationarity: float
-    margin_slackness: float
-    bound_slackness: float
-
-    @property
-    def gap(self) -> float:
-        return self.stationarity + self.margin_slackness + self.bound_slackness
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class KKTReport(Report):
-    """The check of one answer. `gap` is relative to the objective."""
-
-    tol: float
-    objective: float  # in the common form's units, as are `absolute_gap` and the residuals
-    theta_norm: float
-    residuals: Residuals
-    beyond_rounding: Residuals  # what is left of them when rounding is allowed for
-    margins: Array
-    alpha: Array  # as given, before any repair
-    costs: Array
-    source_rows: Indices | None = None
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "ok", self._passes(self.beyond_rounding))
-        object.__setattr__(self, "gap", _ratio(self.absolute_gap, self.objective))
-
-    @property
-    def absolute_gap(self) -> float:
-        return self.residuals.gap
-
-    @property
-    def theta_bound(self) -> float:
-        """‖θ − θ*‖ is at most this."""
-        return math.sqrt(2 * self.absolute_gap)
-
-    @property
-    def by_rounding(self) -> bool:
-        """Whether the answer passes only because rounding explains its residuals."""
-        return self.ok and not self._passes(self.residuals)
-
-    @property
-    def shortfall(self) -> tuple[bool, float]:
-        """Orders answers from best to worst."""
-        return not self.ok, self.gap + self.residuals.primal + self.residuals.dual
-
-    @cached_property
-    def conditions(self) -> tuple[Condition, ...]:
-        alpha = np.clip(self.alpha, 0.0, self.costs)
-        over, under = np.maximum(self.margins - 1, 0.0), np.maximum(1 - self.margins, 0.0)
-        hard = np.isinf(self.costs)
-        noise = 1e3 * EPSILON
-        terms = {
-            "primal_feasibility": (under * hard, noise),
-            "dual_feasibility": (np.abs(self.alpha - alpha), noise * alpha.max()),
-            "margin_slackness": (alpha * over, noise * self.objective),
-            "bound_slackness": (
-                np.where(hard, 0, self.costs - alpha) * under,
-                noise * self.objective,
-            ),
-        }
-        rows = {name: worst_rows(*term, self.source_rows) for name, term in terms.items()}
-        excused = self._measures(self.beyond_rounding)
-        return tuple(
-            Condition(name, residual, limit, excused[name][0] <= limit, rows.get(name, ()))
-            for name, (residual, limit) in self._measures(self.residuals).items()
-        )
-
-    @property
-    def verdict(self) -> str:
-        if self.by_rounding:
-            return "Optimal: rounding alone explains what is over its limit."
-        if self.ok:
-            return "Optimal: every condition holds."
-        failing = (each.name.replace("_", " ") for each in self.conditions if not each.ok)
-        return f"Not verified: {', '.join(failing)}."
-
-    def to_dict(self) -> dict[str, Any]:
-        extras = ("tol", "absolute_gap", "theta_bound", "by_rounding")
-        return super().to_dict() | {name: getattr(self, name) for name in extras}
-
-    def _measures(self, found: Residuals) -> dict[str, tuple[float, float]]:
-        tol, objective = self.tol, self.objective
-        return {
-            "primal_feasibility": (found.primal, tol),
-            "dual_feasibility": (found.dual, tol),
-            "stationarity": (_ratio(found.stationarity, objective), tol),
-            "margin_slackness": (_ratio(found.margin_slackness, objective), tol),
-            "bound_slackness": (_ratio(found.bound_slackness, objective), tol),
-            "duality_gap": (_ratio(found.gap, objective), tol),
-            "theta_bound": (_ratio(math.sqrt(2 * found.gap), self.theta_norm), 10 * math.sqrt(tol)),
-        }
-
-    def _passes(self, found: Residuals) -> bool:
-        allowed = allowed_gap(self.tol, self.objective, self.theta_norm**2)
-        return (
-            found.primal <= self.tol and found.dual <= self.tol and found.gap <= allowed < math.inf
-        )
-
-
-class Dual(NamedTuple):
-    """What `feasible_alpha` makes of an α, and the v of that."""
-
-    alpha: Array
-    repair: float
-    v: Array
+FINEST_GAP = 1e-12  # relative: what a check within a box can resolve
 
 
 def allowed_gap(tol: float, objective: float, squared_norm: float) -> float:
@@ -146,100 +38,229 @@ def allowed_gap(tol: float, objective: float, squared_norm: float) -> float:
 
 
 def check_answer(
-    problem: Problem,
-    answer: Answer,
-    tol: float,
-    margins: Array | None = None,
-    dual: Dual | None = None,
-) -> KKTReport:
-    """Judge a finite answer, in a pass for its `margins` and one for its `dual`, unless known."""
-    theta = answer.theta
+    posed: FamilyProblem, answer: Answer, tol: float, margins: Array | None = None
+) -> Report:
+    """Judge a finite answer, in one pass for its v and one for its `margins`, unless known."""
+    problem, theta, rows = posed.at_level(answer.level), answer.theta, posed.rows
+    least_sum = posed.least_sum / (answer.level or 1.0)
+    alpha, repair = feasible_alpha(problem, answer.alpha, least_sum)
     if margins is None:
-        margins = problem.margins(theta, answer.theta0)
-    alpha, repair = feasible_alpha(problem, answer.alpha) if dual is None else dual[:2]
-    v = problem.weighted_sum(alpha) if dual is None else dual.v
-    found = _residuals(problem, theta, v, margins, alpha, repair)
-    if answer.theta0 and not problem.offset:
-        found = replace(found, primal=max(found.primal, abs(answer.theta0)))
-    norm = math.sqrt(problem.rows.square(theta))
-    objective = problem.objective(theta, margins)
-    report = KKTReport(tol, objective, norm, found, found, margins, answer.alpha, problem.costs)
-    if report.ok or report.gap > _EXCUSABLE_GAP or (answer.theta0 and not problem.offset):
-        return report
+        margins, v = rows.scores_and_combination(theta, alpha * problem.y)
+        margins += answer.theta0
+        margins *= problem.y
+    else:
+        v = problem.weighted_sum(alpha)
+    # At level 0 the margin is where a margin of 1 is otherwise, and no objective is left to go by.
+    relative = margins if answer.level else margins + 1
+    objective = problem.objective(theta, relative)
+    scale = objective if answer.level else rows.typical_square * least_sum**2
+    curved = problem.penalty.curved_part(rows, theta)
+    check = _Check(problem, tol, scale, curved, alpha, repair, least_sum * bool(answer.level))
+    stray_offset = 0.0 if problem.offset else abs(answer.theta0)
 
-    row_size = math.sqrt(problem.rows.typical_square)
-    margin_noise = _ESTIMATE_SLACK * ROUNDING * (row_size * norm + abs(answer.theta0))
-    v_noise = _ESTIMATE_SLACK * ROUNDING * row_size * float(alpha.sum())
-    mass = float((alpha if problem.hard else problem.costs).sum())
-    if not found.gap <= tol * objective + margin_noise * mass + v_noise * v_noise:
-        return report
-    of_scores, of_v = problem.rows.magnitudes(theta, alpha)
-    # Take the margins and v as near to satisfying the conditions as their rounding allows.
-    reach = ROUNDING * (of_scores + abs(answer.theta0))
-    excess = margins - 1
-    nearest_margins = 1 + (excess - excess.clip(-reach, reach))
-    of_v *= ROUNDING
-    nearest_v = theta + ((v - theta) - (v - theta).clip(-of_v, of_v))
-    left = _residuals(problem, theta, nearest_v, nearest_margins, alpha, repair)
-    return replace(report, beyond_rounding=left)
-
-
-def centred_answer(
-    problem: Problem, theta: Array, theta0: float, alpha: Array, scores: Array | None = None
-) -> Answer:
-    """An answer given in the user's coordinates, moved to the problem's centre.
-
-    Far from the origin θ₀ is large and its last digit coarse. It is read as the best offset within
-    that rounding, so that the rounding excuses θ₀ and nothing else.
-    """
-    if problem.centre is None:
-        return Answer(theta, theta0, alpha)
-    centred = theta0 + problem.shift_of_scores(theta)
-    doubt = offset_doubt(problem, theta, theta0)
-    scores = problem.rows.scores(theta) if scores is None else scores
-    best = np.clip(centred, *offset_interval(problem, scores))
-    return Answer(theta, float(np.clip(best, centred - doubt, centred + doubt)), alpha)
+    found = left = check.residuals(theta, v, relative, stray_offset)
+    if not check.passes(found) and not stray_offset and _ratio(found.gap, scale) <= _EXCUSABLE_GAP:
+        left = _beyond_rounding(check, answer, v, relative, found)
+    ok, l2 = check.passes(left), problem.form.penalty.l2
+    source_rows = None if posed.data is None else posed.data.source_rows
+    numbering = source_rows if source_rows is not None and len(source_rows) == posed.n else None
+    return Report(
+        ok,
+        tol,
+        _ratio(found.gap, scale),
+        _Conditions(
+            *(problem.form.loss, problem.costs, answer.alpha, relative, numbering),
+            *(tol, scale, check.pinning, found, left),
+        ),
+        problem.penalty.rests_on,
+        scale,
+        answer.level**2 * (objective - least_sum) if answer.level else objective,
+        found.gap,
+        found.terms,
+        left.primal,
+        found.dual,
+        math.sqrt(2 * found.gap / l2) if l2 and posed.form.nu is None else math.inf,
+        margins,
+        ok and not check.passes(found),
+    )
 
 
-def offset_doubt(problem: Problem, theta: Array, theta0: float) -> float:
-    """What rounding can do to the user's θ₀ on its way to the problem's centre."""
-    if problem.centre is None:
-        return 0.0
-    return ROUNDING * (abs(theta0) + float(np.abs(theta) @ np.abs(problem.centre)))
-
-
-def feasible_alpha(problem: Problem, given: Array) -> tuple[Array, float]:
-    """α clipped to its bounds with the heavier class scaled down, and the relative change."""
-    alpha = np.minimum(np.maximum(given, 0.0), problem.costs)
-    moved = given != alpha
+def feasible_alpha(
+    problem: FamilyProblem, given: Array, least_sum: float = 0.0
+) -> tuple[Array, float]:
+    """α clipped to its bounds with the heavier side scaled down, and the relative change."""
+    alpha = np.minimum(np.maximum(given, problem.low), problem.high)
     repair = 0.0
-    if moved.any():
+    if (given != alpha).any():
         repair = _ratio(float(np.abs(given - alpha).max()), float(np.abs(given).max()))
     if problem.offset:
-        total, imbalance = float(alpha.sum()), float((alpha * problem.y).sum())
+        signed = alpha * problem.y
+        total = float((np.abs(alpha) if problem.form.loss.lo else alpha).sum())
+        imbalance = float(signed.sum())
         repair = max(repair, _ratio(abs(imbalance), total))
         if abs(imbalance) > ROUNDING * total:
-            heavier = problem.y == math.copysign(1.0, imbalance)
+            heavier = signed * imbalance > 0
             alpha *= 1 - heavier * min(1.0, 2 * abs(imbalance) / (total + abs(imbalance)))
+    if least_sum and (lacking := least_sum - float(alpha.sum())) > ROUNDING * least_sum:
+        repair = max(repair, lacking / least_sum)
+        groups = (problem.y > 0, problem.y < 0) if problem.offset else (problem.y != 0,)
+        for group in groups:
+            room = (problem.high - alpha) * group
+            alpha += room * min(1.0, lacking / len(groups) / (float(room.sum()) or 1.0))
     return alpha, repair
 
 
-def _residuals(
-    problem: Problem, theta: Array, v: Array, margins: Array, alpha: Array, repair: float
-) -> Residuals:
-    violation = 0.0
-    if problem.hard:
-        lowest = float(margins.min(where=problem.costs > 0, initial=1.0))
-        violation = 1 - lowest
-        if lowest <= 0:  # no rescaling makes this a separator, so nothing bounds the optimum
-            return Residuals(violation, repair, math.inf, math.inf, 0.0)
-        theta, margins = theta / lowest, margins / lowest
-    excess = margins - 1
-    over = np.maximum(excess, 0.0)
-    under = np.subtract(over, excess, out=excess)
-    bound_slackness = 0.0 if problem.hard else float((problem.costs - alpha) @ under)
-    stationarity = problem.rows.square(theta - v) / 2
-    return Residuals(violation, repair, stationarity, float(alpha @ over), bound_slackness)
+def row_terms(
+    loss: Loss, costs: Array, alpha: Array, margins: Array
+) -> dict[str, tuple[Array, Array]]:
+    """Complementary slackness: for each condition, two factors whose products are its terms."""
+    if not loss.q:
+        over = np.maximum(margins - 1, 0.0)
+        terms = {"margin_slackness": (alpha - loss.lo * costs if loss.lo else alpha, over)}
+        return terms | {"bound_slackness": (costs - alpha, over - (margins - 1))}
+    # Between q·lo and q·hi the shortfall itself sets α, and beyond them α belongs at a bound.
+    within = np.clip(1 - margins, loss.q * loss.lo, loss.q * loss.hi)
+    beyond, apart = 1 - margins - within, costs * within / loss.q - alpha
+    terms = {}
+    if loss.lo > -math.inf:
+        terms["margin_slackness"] = (-apart, np.maximum(-beyond, 0.0))
+    if loss.hi < math.inf:
+        terms["bound_slackness"] = (apart, np.maximum(beyond, 0.0))
+    return terms | {"slack_stationarity": (apart, loss.ridge(costs) * apart / 2)}
+
+
+@dataclass(frozen=True)
+class _Residuals:
+    """The two relative infeasibilities, and the terms of the gap in the common units."""
+
+    primal: float
+    dual: float
+    terms: dict[str, float]
+    rules: Sequence[Condition] = ()
+
+    @property
+    def gap(self) -> float:
+        return sum(self.terms.values())
+
+
+@dataclass(frozen=True, eq=False)
+class _Check:
+    """The check of one feasible α, against whichever margins and v it is shown."""
+
+    problem: FamilyProblem
+    tol: float
+    scale: float
+    curved: float | None
+    alpha: Array
+    repair: float
+    least_sum: float
+
+    @property
+    def pinning(self) -> float:
+        """The largest gap that pins θ: √(2·gap) ≤ 10√tol·‖θ‖."""
+        if self.curved is None:
+            return math.inf
+        floor = 0.0 if self.problem.form.penalty.general is None else FINEST_GAP * self.scale
+        return max(100 * self.tol * self.curved, floor)
+
+    @property
+    def allowed(self) -> float:
+        return min(self.tol * self.scale, self.pinning)
+
+    def passes(self, found: _Residuals) -> bool:
+        feasible = found.primal <= self.tol and found.dual <= self.tol
+        return feasible and found.gap <= self.allowed < math.inf
+
+    def residuals(self, theta: Array, v: Array, margins: Array, stray: float = 0.0) -> _Residuals:
+        problem, alpha, violation = self.problem, self.alpha, stray
+        if problem.hard:
+            lowest = float(margins.min(where=problem.costs > 0, initial=1.0))
+            violation = max(violation, 1 - lowest)
+            if lowest <= 0:  # no rescaling makes this a separator, so nothing bounds the optimum
+                terms = {"stationarity": math.inf, "margin_slackness": math.inf}
+                return _Residuals(violation, self.repair, terms | {"bound_slackness": 0.0})
+            theta, margins = theta / lowest, margins / lowest
+        if (excess := problem.penalty.excess(v)) > 1:
+            alpha, v = alpha / excess, v / excess
+        terms = {"stationarity": problem.penalty.stationarity(problem.rows, theta, v, self.allowed)}
+        for name, factors in row_terms(problem.form.loss, problem.costs, alpha, margins).items():
+            idle = problem.hard and name == "bound_slackness"
+            terms[name] = 0.0 if idle else float(factors[0] @ factors[1])
+        if self.least_sum:
+            terms["level_slackness"] = max(float(alpha.sum()) - self.least_sum, 0.0)
+        rules = problem.penalty.violations(theta, self.tol)
+        violation = max([violation, *(each.residual for each in rules)])
+        return _Residuals(violation, self.repair, terms, rules)
+
+
+def _beyond_rounding(
+    check: _Check, answer: Answer, v: Array, margins: Array, found: _Residuals
+) -> _Residuals:
+    """What is left of the residuals, with the margins and v as near to right as rounding allows."""
+    problem, theta, alpha = check.problem, answer.theta, check.alpha
+    penalty, rows = problem.form.penalty, problem.rows
+    if penalty.is_plain:
+        row_size = math.sqrt(rows.typical_square)
+        score_size = row_size * math.sqrt(rows.square(theta)) + abs(answer.theta0)
+        v_noise = _ESTIMATE_SLACK * ROUNDING * row_size * float(np.abs(alpha).sum())
+        mass = float((alpha if problem.hard else problem.costs).sum())
+        noise = _ESTIMATE_SLACK * ROUNDING * score_size * mass + v_noise * v_noise
+        if not found.gap <= check.tol * check.scale + noise:
+            return found
+    of_scores, of_v = rows.magnitudes(theta, alpha)
+    reach, of_v = ROUNDING * (of_scores + abs(answer.theta0)), ROUNDING * of_v
+    nearest_margins = margins + problem.pulls(margins, alpha).clip(-reach, reach)
+    if penalty.general is None:
+        corners = np.where(theta, penalty.l1 * np.sign(theta), v.clip(-penalty.l1, penalty.l1))
+        wanted = penalty.l2 * theta + corners
+        v = wanted + ((v - wanted) - (v - wanted).clip(-of_v, of_v))
+    left = check.residuals(theta, v, nearest_margins)
+    if check.least_sum and left.terms["level_slackness"] <= ROUNDING * check.least_sum:
+        return replace(left, terms=left.terms | {"level_slackness": 0.0})
+    return left
+
+
+@dataclass(frozen=True, eq=False)
+class _Conditions:
+    """Lists the conditions, with the rows at fault. It does not hold on to X."""
+
+    loss: Loss
+    costs: Array
+    alpha: Array  # as given, before any repair
+    margins: Array
+    source_rows: Indices | None
+    tol: float
+    scale: float
+    pinning: float
+    found: _Residuals
+    beyond_rounding: _Residuals
+
+    def __call__(self) -> tuple[Condition, ...]:
+        alpha, noise = self.alpha.clip(*self.loss.bounds(self.costs)), 1e3 * EPSILON
+        hard = np.isinf(self.costs)
+        factors = row_terms(self.loss, np.where(hard, alpha, self.costs), alpha, self.margins)
+        terms = {name: (a * b, noise * self.scale) for name, (a, b) in factors.items()}
+        terms["primal_feasibility"] = ((1 - self.margins) * hard, noise)
+        terms["dual_feasibility"] = (np.abs(self.alpha - alpha), noise * alpha.max())
+        rows = {name: worst_rows(*term, self.source_rows) for name, term in terms.items()}
+        excused = self._measures(self.beyond_rounding)
+        conditions = (
+            Condition(name, residual, limit, excused[name][0] <= limit, rows.get(name, ()))
+            for name, (residual, limit) in self._measures(self.found).items()
+        )
+        return (*self.found.rules, *conditions)
+
+    def _measures(self, found: _Residuals) -> dict[str, tuple[float, float]]:
+        tol, relative = self.tol, {**found.terms, "duality_gap": found.gap}
+        measures = {
+            "primal_feasibility": (found.primal, tol),
+            "dual_feasibility": (found.dual, tol),
+        }
+        measures |= {name: (_ratio(term, self.scale), tol) for name, term in relative.items()}
+        if self.pinning < math.inf:
+            limit = 10 * math.sqrt(tol)
+            measures["theta_bound"] = (limit * math.sqrt(_ratio(found.gap, self.pinning)), limit)
+        return measures
 
 
 def _ratio(part: float, whole: float) -> float:

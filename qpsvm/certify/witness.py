@@ -1,12 +1,13 @@
 """The proof that no hyperplane separates the classes: a point in both convex hulls."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from formulations.base import Array, Indices
-from qpsvm.certify.family import EPSILON, Problem
+from qpsvm.certify.family import FamilyProblem
+from qpsvm.core.attempt import Witness
+from qpsvm.core.problem import EPSILON
 from qpsvm.core.report import largest
 
 _ROUNDING = 32 * EPSILON
@@ -15,20 +16,7 @@ _MOST_DENSE = 1 << 22  # cells; past this, sparse rows are judged about the prob
 _MOST_WORK = 2e9  # of one least-squares search, which cannot be interrupted: a few seconds
 
 
-@dataclass(frozen=True, eq=False)
-class Witness:
-    """Weights that sum to 1 in each class (over all rows, without an offset).
-
-    No separator has a margin above `margin_bound`. `proves` says that Σwₜyₜxₜ is at rounding
-    level in every column, so that there is no separator at all.
-    """
-
-    weights: Array
-    margin_bound: float
-    proves: bool
-
-
-def check_witness(problem: Problem, weights: Array) -> Witness | None:
+def check_witness(problem: FamilyProblem, weights: Array) -> Witness | None:
     """What non-negative weights on the rows prove; None if they leave out a class."""
     support = np.flatnonzero(weights > 0)
     y, share = problem.y[support], weights[support]
@@ -49,7 +37,7 @@ def check_witness(problem: Problem, weights: Array) -> Witness | None:
     return Witness(normalized, float(np.linalg.norm(total)) / len(groups), proves)
 
 
-def find_witness(problem: Problem, suspicion: Array) -> Witness | None:
+def find_witness(problem: FamilyProblem, suspicion: Array) -> Witness | None:
     """The best witness among the most suspect rows, taking in more of them while none proves."""
     best = None
     count = _FIRST_ROWS
@@ -68,7 +56,7 @@ def find_witness(problem: Problem, suspicion: Array) -> Witness | None:
         count = max(4 * count, 3 * problem.d if 3 * problem.d < problem.n else 0)
 
 
-def _nearest_hull_points(problem: Problem, rows: Indices) -> Witness | None:
+def _nearest_hull_points(problem: FamilyProblem, rows: Indices) -> Witness | None:
     """Non-negative least squares on Σwₜyₜxₜ = 0, Σwₜyₜ = 0, Σwₜ = 1, then once more on its rows."""
     from scipy.optimize import nnls
 
@@ -88,7 +76,7 @@ def _nearest_hull_points(problem: Problem, rows: Indices) -> Witness | None:
     return check_witness(problem, weights)
 
 
-def _equations(problem: Problem, rows: Indices) -> tuple[Array, Array]:
+def _equations(problem: FamilyProblem, rows: Indices) -> tuple[Array, Array]:
     points, y = _points(problem, rows), problem.y[rows]
     # Separability does not depend on the columns' units, so each gets the same say.
     sizes = np.abs(points).max(axis=0)
@@ -99,7 +87,7 @@ def _equations(problem: Problem, rows: Indices) -> tuple[Array, Array]:
     return system, target
 
 
-def _points(problem: Problem, rows: Indices) -> Array:
+def _points(problem: FamilyProblem, rows: Indices) -> Array:
     """The rows, about one of their own when there is an offset, so that no shift hides a gap."""
     points = problem.rows.take(rows).without_empty_columns().dense()
     return points - points[0] if problem.offset else points

@@ -13,13 +13,12 @@ import typer
 
 from formulations.errors import InputError
 from qpsvm.cli.destinations import require_destinations, write
-from qpsvm.cli.options import NAMES, Json, ProblemOptions, options_in
+from qpsvm.cli.options import NAMES, GridOptions, Json, options_in
 from qpsvm.cli.output import INTERRUPTED, finish, note
 from qpsvm.cli.reading import DataOptions
 from qpsvm.text import printable
 
 if TYPE_CHECKING:
-    from formulations.base import Formulation
     from qpsvm.bench.row import Row
     from qpsvm.bench.run import Progress
     from qpsvm.data.dataset import Dataset
@@ -32,23 +31,6 @@ _option, _grid_option, _output = map(options_in, ("Timing", "The grid", "Output"
 
 def _each(words: str, *names: str) -> Any:
     return _grid_option(f"{words}; repeatable.", *names)
-
-
-@dataclass(frozen=True)
-class GridOptions(ProblemOptions):
-    """The problem's options, with as many values of C and λ as wanted."""
-
-    C: Annotated[list[float] | None, _each("The price of slack", "-C")] = None  # type: ignore[assignment]
-    lam: Annotated[list[float] | None, _each("λ, which is 1/(nC)", "--lam")] = None  # type: ignore[assignment]
-
-    def grid(self, names: list[str], data: "Dataset") -> list["Formulation"]:
-        points: list[dict[str, Any]] = [{"C": C} for C in self.C or ()]
-        points += [{"lam": lam} for lam in self.lam or ()]
-        shared: dict[str, Any] = vars(self) | {"C": None, "lam": None}
-        built = [
-            ProblemOptions(**shared | each).formulations(names, data) for each in points or [{}]
-        ]
-        return [each for one_name in zip(*built, strict=True) for each in one_name]
 
 
 @dataclass(frozen=True)

@@ -104,13 +104,13 @@ class _Request:
     def _saved_model(self) -> Verdict:
         from qpsvm.auditing.audit import audit_solution, labelled_as
         from qpsvm.io.models.model import load
-        from qpsvm.io.models.saved import SavedFormulation
+        from qpsvm.io.models.recipes import SavedFormulation
         from qpsvm.io.readers.read import read_for_model
 
         if self.checking.decimals is not None:
             raise InputError("--decimals is for rounded answers, and a saved model is not rounded")
         solution, name = load(self.answer), self.checking.formulation
-        known, options = solution.inputs, self.reading.read_options()
+        known, options = solution.data.inputs, self.reading.read_options()
         table = read_for_model(self.file, known.feature_names, known.d, known.label_name, options)
         if table.labels is None:
             raise InputError(f"{self.file}: it has no labels")
@@ -130,7 +130,7 @@ class _Request:
         return replace(found, notes=notes)
 
     def _library_model(self) -> Verdict:
-        from qpsvm.auditing.check import judge_of
+        from qpsvm.auditing.judge import judge_of
         from qpsvm.auditing.library_models import model_answer, orientation, own_judge
         from qpsvm.auditing.verdict import verdict_on
         from qpsvm.io.readers.model_files import LiblinearModel, read_model_file
@@ -148,13 +148,13 @@ class _Request:
         else:
             judge = own_judge(model, data, checking.tol, self.problem.C, checking.free_bias)
         candidate = model_answer(model, data, sign)
-        if not judge.takes_alpha:
+        if not judge.problem.checks_alpha:
             candidate = replace(candidate, alpha=None)
         return verdict_on(judge, candidate, checking.decimals)
 
     def _candidates(self) -> Verdict | Marks:
         from qpsvm.auditing.answer_files import read_answers
-        from qpsvm.auditing.check import judge_of
+        from qpsvm.auditing.judge import judge_of
         from qpsvm.auditing.marks import mark
 
         given = Path(self.file)
@@ -167,7 +167,7 @@ class _Request:
         data = self._weighted(self.reading.read(self.file))
         formulation = self.problem.formulation(self.checking.formulation or "soft", data)
         judge = judge_of(formulation, data, self.checking.tol)
-        entries, notes = read_answers(self.answer, formulation, data, self._encoding)
+        entries, notes = read_answers(self.answer, judge.formulation, judge.data, self._encoding)
         for each in notes:
             note(f"{self.answer}: {each}")
         marks = mark(judge, entries, self.checking.decimals)

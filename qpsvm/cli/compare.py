@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from qpsvm.cli.destinations import Plot, Report, require_destinations, require_picture, write
-from qpsvm.cli.options import NAMES, Json, ProblemOptions, SolveOptions
-from qpsvm.cli.output import finish, note, with_progress
+from qpsvm.cli.options import NAMES, GridOptions, Json, SolveOptions
+from qpsvm.cli.output import finish, note, show, with_progress
 from qpsvm.cli.reading import DataOptions, File
 
 
@@ -29,7 +29,7 @@ def compare(
     plot: Plot = None,
     report: Report = None,
     as_json: Json = False,
-    problem: ProblemOptions,
+    problem: GridOptions,
     solving: SolveOptions,
     reading: DataOptions,
 ) -> None:
@@ -45,11 +45,11 @@ def compare(
         if reading.positive is None and reading.classes is None:
             reading = replace(reading, positive="setosa")
     data = reading.read_with_progress(file)
-    has_lam = not math.isinf(problem.C or 1)
+    has_lam = math.inf not in (problem.C or ())
     names = formulations or [kind.name for kind in STANDARD if has_lam or kind.name != "hinge"]
     if not formulations and problem.kernel.lower() != "linear":
         names = [name for name in names if name.endswith("-dual")]
-    chosen = problem.formulations(names, data)
+    chosen = problem.grid(names, data, paired=True)
     comparison = with_progress(
         "Loading the solvers",
         lambda say: study.compare(
@@ -58,6 +58,7 @@ def compare(
             solvers=solvers or None,
             baseline=baseline,
             progress=say,
+            echo=None if as_json else show,
             **vars(solving),
         ),
     )
@@ -71,4 +72,4 @@ def compare(
         write(
             "the report", report, lambda to: reports.write_comparison_report(comparison, to, file)
         )
-    finish(comparison, as_json, comparison.agree)
+    finish(comparison if as_json else comparison.footer, as_json, comparison.agree)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from formulations.base import Formulation
+    from formulations.formulation import Formulation
     from qpsvm.data.dataset import Dataset
 
 NAMES = (
-    "hard, hard-dual, soft, soft-dual, hinge, l1, squared-hinge, nu, zero-one, perceptron or "
-    "FILE.py:Name"
+    "hard, soft, hinge, l1, elastic-net, squared-hinge, huber, pinball, least-squares, nu or "
+    "FILE.py:Name, each also as NAME-dual; zero-one or perceptron"
 )
 
 Name = Annotated[str, typer.Option("--formulation", "-f", help=f"{NAMES}.")]
@@ -58,6 +58,34 @@ class ProblemOptions:
 
     def formulation(self, name: str, data: "Dataset") -> "Formulation":
         return self.formulations([name], data)[0]
+
+
+@dataclass(frozen=True)
+class GridOptions(ProblemOptions):
+    """The same options, with any number of prices."""
+
+    C: Annotated[list[float] | None, problem_option("The price of slack; repeatable.", "-C")] = None  # type: ignore[assignment]
+    lam: Annotated[list[float] | None, problem_option("λ = 1/(nC); repeatable.", "--lam")] = None  # type: ignore[assignment]
+
+    def grid(
+        self, names: Sequence[str], data: "Dataset", paired: bool = False
+    ) -> list["Formulation"]:
+        """Each formulation at each price. If `paired`, one C and one λ go each to its own."""
+        points: list[dict[str, Any]] = [{"C": C} for C in self.C or ()]
+        points += [{"lam": lam} for lam in self.lam or ()]
+        if paired and len(self.C or ()) == len(self.lam or ()) == 1:
+            points = [points[0] | points[1]]
+        shared: dict[str, Any] = vars(self) | {"C": None, "lam": None}
+        built = [
+            ProblemOptions(**shared | each).formulations(names, data) for each in points or [{}]
+        ]
+        # One that has no price is the same at each.
+        return [
+            each
+            for one_name in zip(*built, strict=True)
+            for place, each in enumerate(one_name)
+            if each not in one_name[:place]
+        ]
 
 
 @dataclass(frozen=True)

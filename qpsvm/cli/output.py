@@ -57,14 +57,19 @@ def plain(value: Any) -> Any:
 
 def finish(result: Any, as_json: bool, verified: bool = True) -> NoReturn:
     """Print the result, and exit with the code that says whether it was verified."""
-    shown = json.dumps(plain(result), default=str) if as_json else str(result)
+    show(json.dumps(plain(result), default=str) if as_json else str(result))
+    raise typer.Exit(VERIFIED if verified else NOT_VERIFIED)
+
+
+def show(words: str) -> None:
+    """Print a result, or a part of one."""
     try:
-        print(shown, flush=True)
+        print(_erasing(), end="", file=sys.stderr, flush=True)
+        print(words, flush=True)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting tries again
         if not isinstance(error, BrokenPipeError):  # a reader such as `head` has seen enough
             raise InputError(f"cannot write the result: {error.strerror}") from None
-    raise typer.Exit(VERIFIED if verified else NOT_VERIFIED)
 
 
 def with_progress(doing: str, work: Callable[[Callable[[str], None]], Result]) -> Result:
@@ -80,7 +85,7 @@ def with_progress(doing: str, work: Callable[[Callable[[str], None]], Result]) -
                 _reclaim_ctrl_c()
                 ticks += 1
                 if erase or ticks % _TICKS_A_LINE == 0:
-                    _show(printable(said[-1]), f" … {perf_counter() - began:.0f} s")
+                    _show_progress(printable(said[-1]), f" … {perf_counter() - began:.0f} s")
             print(erase, end="", file=sys.stderr, flush=True)
             return future.result()
         except KeyboardInterrupt:
@@ -107,7 +112,7 @@ def _stop_now() -> NoReturn:
         os._exit(INTERRUPTED)
 
 
-def _show(doing: str, elapsed: str) -> None:
+def _show_progress(doing: str, elapsed: str) -> None:
     if not sys.stderr.isatty():
         note(doing + elapsed)
         return

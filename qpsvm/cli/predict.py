@@ -21,14 +21,13 @@ def predict(
 ) -> None:
     """Label a file's rows with a saved model, and score it if the file has labels."""
     from qpsvm.core.solution import Status
-    from qpsvm.io.models.model import load
-    from qpsvm.io.models.saved import column_means
+    from qpsvm.io.models.model import column_means, load
     from qpsvm.io.readers.read import read_for_model
     from qpsvm.studies.predictions import predict_table
 
     require_destinations(output, inputs=[model, file])
     solution = load(model)
-    data, options = solution.inputs, reading.read_options()
+    data, options = solution.data.inputs, reading.read_options()
     table = with_progress(
         f"Reading {file}",
         lambda _: read_for_model(

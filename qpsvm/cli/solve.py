@@ -36,15 +36,15 @@ def solve(
     reading: DataOptions,
 ) -> None:
     """Solve one formulation and check the answer."""
-    from qpsvm.core import solve as runner
     from qpsvm.core.solution import Status
+    from qpsvm.core.solve import solve as run
 
     require_destinations(save, plot, report, inputs=[file])
     require_picture(plot)
     data = reading.read_with_progress(file)
     chosen = problem.formulation(formulation, data)
     solution = with_progress(
-        f"Solving {chosen!r}", lambda _: runner.solve(chosen, data, solver=solver, **vars(solving))
+        f"Solving {chosen!r}", lambda _: run(chosen, data, solver=solver, **vars(solving))
     )
     save_model(solution, save)
     if plot or report:

@@ -1,40 +1,64 @@
-"""Bring a formulation's kernel and the data together."""
+"""The one way in: what every entry point does with a formulation and the data."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypedDict
 
-from formulations.base import Formulation
 from formulations.errors import InputError
-from formulations.kernels import Kernel, Precomputed
-from qpsvm.data.dataset import Dataset
+from formulations.formulation import Formulation
+from formulations.kernels import Precomputed
+from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
 from qpsvm.data.matrix import as_matrix
 from qpsvm.kernels.rows import require_gram
 
-Posed = TypeVar("Posed", bound=Formulation)
+
+class DataOptions(TypedDict, total=False):
+    """The keywords that say how to take the data; `solve` describes them."""
+
+    sample_weight: Any
+    class_weight: ClassWeight
+    positive: Any
+    classes: Any
+    extra: Mapping[str, Any] | None
+    standardize: bool
+    features: Callable[[Any], Any] | None
 
 
-def kernel_of(formulation: object) -> Kernel | None:
-    return getattr(formulation, "kernel", None)
+def prepare(
+    formulation: Formulation, X: Any, y: Any, options: DataOptions
+) -> tuple[Formulation, Dataset]:
+    """The validated data, and the formulation with whatever it leaves to the data filled in."""
+    return fitted(formulation, training_data(formulation, X, y, options))
 
 
-def rows_or_gram(X: Any, formulation: object) -> Any:
-    """X; or, where there are no examples at all, the Gram matrix that the formulation holds."""
-    kernel = kernel_of(formulation)
-    if not isinstance(kernel, Precomputed):
-        return X
-    gram = X if kernel.matrix is None else kernel.matrix
-    if shape := getattr(gram, "shape", ()):
-        require_gram(min(shape), copies=2)  # before anything reads it
-    return gram if X is None else X
+def training_data(formulation: Formulation | None, X: Any, y: Any, options: DataOptions) -> Dataset:
+    """Where there are no examples at all, X is the Gram matrix that the formulation holds."""
+    if unknown := options.keys() - DataOptions.__annotations__.keys():
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+    if formulation is not None:
+        require_formulation(formulation)
+        if isinstance(kernel := formulation.kernel, Precomputed):
+            gram = X if kernel.matrix is None else kernel.matrix
+            if shape := getattr(gram, "shape", ()):
+                require_gram(min(shape), copies=2)  # before anything reads it
+            X = gram if X is None else X
+    labelling: dict[str, Any] = dict(options)
+    standardize, features = labelling.pop("standardize", False), labelling.pop("features", None)
+    return as_dataset(X, y, **labelling).transformed(standardize, features)
 
 
-def kernel_data(formulation: Posed, data: Dataset) -> tuple[Posed, Dataset]:
+def fitted(formulation: Formulation, data: Dataset) -> tuple[Formulation, Dataset]:
     """The formulation with γ filled in, and the data with a precomputed kernel's rows as X."""
-    kernel = kernel_of(formulation)
+    kernel = formulation.kernel
     if kernel is None:
         return formulation, data
+    if not formulation.takes_kernel(data):
+        raise InputError(
+            f"{formulation.name} takes no kernel, since that needs the penalty ½‖θ‖²: map the "
+            "rows with features= instead"
+        )
     if not isinstance(kernel, Precomputed):
-        return replace(formulation, kernel=kernel.fitted(data)), data  # type: ignore[call-arg]
+        return formulation.with_params(kernel=kernel.fitted(data)), data
     if kernel.matrix is None and data.standardizer is not None:
         raise InputError("a Gram matrix cannot be standardized: standardize the rows it came from")
     if kernel.matrix is None:
@@ -52,3 +76,10 @@ def kernel_data(formulation: Posed, data: Dataset) -> tuple[Posed, Dataset]:
             f"but this one is {shape[0]:,} × {shape[1]:,}"
         )
     return formulation, replace(data, feature_names=None)
+
+
+def require_formulation(formulation: object) -> None:
+    if not isinstance(formulation, Formulation):
+        given = getattr(formulation, "__name__", None)
+        hint = f"{given}(), with the brackets" if given else "one such as qpsvm.SoftMargin(C=1.0)"
+        raise InputError(f"expected a formulation, not {type(formulation).__name__}: pass {hint}")

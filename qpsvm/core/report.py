@@ -1,15 +1,26 @@
 """What a check found, condition by condition."""
 
-from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from formulations.base import Array, Indices
+from formulations.base import Array, Indices, OrNone
 from qpsvm import text
 
 _WORST_ROWS = 3
+
+
+class Basis(StrEnum):
+    """What a verdict rests on."""
+
+    PROOF = "a proof"
+    BOX = "a bound within a box around the answer"
+    SOLVER = "the solver's word"
 
 
 @dataclass(frozen=True)
@@ -21,42 +32,99 @@ class Condition:
     limit: float
     ok: bool
     worst_rows: tuple[int, ...] = ()
+    subject: str = ""  # the constraint that it is on, where there are several
 
 
-class Report(text.Printed, ABC):
-    """A verdict with its conditions. `report["stationarity"]` gets one by name."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(text.Printed):
+    """A verdict with its conditions. `report["stationarity"]` gets one by name.
+
+    `absolute_gap` bounds how far the objective is from the optimum, and `gap` is that over `scale`.
+    `undecided` is the reason when there is no verdict, and such a report is never `ok`.
+    """
 
     ok: bool
-    gap: float
+    tol: float
+    gap: float = math.inf
+    measure: Callable[[], tuple[Condition, ...]] = tuple  # called only if they are asked for
+    rests_on: Basis = Basis.PROOF
+    scale: float = math.nan  # the size of the objective's terms
+    objective: float = math.nan  # of the answer as it stands, feasible or not
+    absolute_gap: float = math.inf
+    terms: Mapping[str, float] = field(default_factory=dict)  # that `absolute_gap` is the sum of
+    primal_infeasibility: float = 0.0
+    dual_infeasibility: float = 0.0
+    theta_bound: float = math.inf  # on ‖θ − θ*‖
+    margins: Array | OrNone = None
+    by_rounding: bool = False  # whether it passes only because rounding explains its residuals
+    undecided: str | None = None
+    wording: str = ""  # of the verdict, if not the usual one
+
+    @cached_property
+    def details(self) -> tuple[Condition, ...]:
+        """Each condition on each constraint."""
+        return self.measure()
 
     @property
-    @abstractmethod
-    def conditions(self) -> tuple[Condition, ...]: ...
+    def conditions(self) -> tuple[Condition, ...]:
+        """Each condition, on the constraint where it holds least."""
+        ranked = sorted(self.details, key=lambda each: (not each.ok, each.residual))
+        worst = {each.name: each for each in ranked}
+        return tuple(worst[name] for name in dict.fromkeys(each.name for each in self.details))
 
     @property
-    @abstractmethod
-    def verdict(self) -> str: ...
+    def failures(self) -> tuple[Condition, ...]:
+        return tuple(each for each in self.details if not each.ok)
+
+    @property
+    def doubt(self) -> tuple[bool, float]:
+        """Orders answers from best to worst."""
+        return not self.ok, self.gap + self.primal_infeasibility + self.dual_infeasibility
+
+    @property
+    def verdict(self) -> str:
+        if self.wording:
+            return self.wording
+        if self.undecided is not None:
+            return f"undecided: {text.printable(self.undecided)}"
+        if self.by_rounding:
+            return "Optimal: rounding alone explains what is over its limit."
+        if self.ok:
+            return "Optimal: every condition holds."
+        return f"Not verified: {names_of(self.failures)}."
 
     def __getitem__(self, name: str) -> Condition:
         return {condition.name: condition for condition in self.conditions}[name]
 
     def to_dict(self) -> dict[str, Any]:
-        conditions = {each.name: asdict(each) for each in self.conditions}
-        return {"ok": self.ok, "gap": self.gap, "verdict": self.verdict, "conditions": conditions}
+        names = "ok gap verdict rests_on tol absolute_gap theta_bound by_rounding undecided"
+        found = {name: getattr(self, name) for name in names.split()}
+        found["conditions"] = {each.name: asdict(each) for each in self.conditions}
+        if any(each.subject for each in self.details):
+            found["details"] = [asdict(each) for each in self.details]
+        return found
 
     def __str__(self) -> str:
         rows = [
             (
-                each.name.replace("_", " "),
+                each.name.replace("_", " ") + (each.subject and f": {each.subject}"),
                 text.small(each.residual),
                 text.small(each.limit),
                 "ok" if each.ok else "FAILS",
                 ", ".join(map(str, each.worst_rows)),
             )
-            for each in self.conditions
+            for each in self.details
         ]
         header = ("KKT condition", "residual", "limit", "", "worst rows")
-        return f"{text.table([header, *rows])}\n{self.verdict}"
+        lines = [text.table([header, *rows])] if rows else []
+        lines.append(self.verdict)
+        if self.ok and self.rests_on is not Basis.PROOF:
+            lines.append(f"This rests on {self.rests_on}.")
+        return "\n".join(lines)
+
+
+def names_of(conditions: tuple[Condition, ...]) -> str:
+    return ", ".join(dict.fromkeys(each.name.replace("_", " ") for each in conditions))
 
 
 def largest(values: Array, count: int) -> Indices:

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from formulations.base import Array, Formulation, Indices, Matrix
+from formulations.base import Array, Indices, Matrix, OrNone
 from formulations.errors import InputError
+from formulations.formulation import Formulation
 from formulations.kernels import Kernel
 from qpsvm import text
 from qpsvm.core.report import Report
-from qpsvm.data.dataset import Dataset
-from qpsvm.data.feature_map import FeatureMap
+from qpsvm.data.dataset import Dataset, FeatureMap
 from qpsvm.data.labels import listing
 from qpsvm.data.matrix import as_matrix, column_names
 from qpsvm.data.rows import Rows
@@ -47,7 +47,8 @@ class Status(StrEnum):
 class Solution(text.Printed):
     """A classifier sign(θ·x + θ₀) with its multipliers and its check, or the reason there is none.
 
-    α is scaled so that θ = Σαₜyₜxₜ, and `objective` is in the formulation's own units.
+    Under the penalty ½‖θ‖², α is scaled so that θ = Σαₜyₜxₜ. `objective` is in the formulation's
+    own units. A solution from `load` has no training rows, and so no `margins`.
     """
 
     formulation: Formulation
@@ -57,19 +58,21 @@ class Solution(text.Printed):
     message: str = ""
     seconds: float = math.nan
     theta: Array | None = None
-    theta0: float | None = None
+    theta0: float | OrNone = None
     theta0_interval: tuple[float, float] | None = None
-    alpha: Array | None = None
-    margins: Array | None = None  # mₜ = yₜ(θ·xₜ + θ₀)
-    objective: float | None = None
-    kkt: Report | None = None
+    alpha: Array | OrNone = None
+    margins: Array | OrNone = None  # mₜ = yₜ(θ·xₜ + θ₀)
+    objective: float | OrNone = None
+    kkt: Report | OrNone = None
     raw_kkt: Report | None = None  # the check of the solver's answer before the polish
     witness: Array | None = None
     margin_bound: float | None = None  # with no separator found: no margin is wider than this
     multipliers: Mapping[str, Array] = field(default_factory=dict)
     expansion: Expansion | None = None  # with a kernel, in place of θ
-    feature_map: FeatureMap | None = None  # already applied to `data`
     variables: Mapping[str, Array] = field(default_factory=dict)  # a formulation's own, by name
+    shortfalls: Array | None = None  # of a formulation's own margin, where they are not 1 − mₜ
+    methods: tuple[str, ...] = ()  # the native ones that ran, in order
+    rows_seen: int | None = None  # how many rows a named solver was given
 
     def __post_init__(self) -> None:
         for values in (self.theta, self.alpha, self.margins, self.witness):
@@ -77,56 +80,68 @@ class Solution(text.Printed):
                 values.setflags(write=False)
 
     @property
-    def inputs(self) -> Dataset:
-        """The training data before any feature map: new rows must have its columns."""
-        return self.data if self.feature_map is None else self.feature_map.inputs
+    def feature_map(self) -> FeatureMap | None:
+        return self.data.feature_map
 
     @property
+    def is_baseline(self) -> bool:
+        """Whether it is the perceptron's, whose α counts its mistakes."""
+        return self.formulation.problem_kind == "baseline"
+
+    @cached_property
     def theta_norm(self) -> float | None:
         if self.expansion is not None:
             return self.expansion.norm
         return None if self.theta is None else float(np.linalg.norm(self.theta))
 
-    @property
+    @cached_property
     def margin(self) -> float | None:
-        """1/‖θ‖: how far the margin boundaries lie from the decision boundary."""
+        """1/‖θ‖: how far the margin boundaries lie from the decision boundary.
+
+        A baseline has none, so its margin is the distance to the nearest row.
+        """
+        if self.is_baseline:
+            return float(self._require(self.distances)[self.data.weights > 0].min())
         norm = self.theta_norm
         return None if norm is None else 1 / norm if norm else math.inf
 
     @property
     def slack(self) -> Array | None:
-        return None if self.margins is None else np.maximum(1 - self.margins, 0.0)
+        return None if self.margins is None else np.maximum(self._shortfalls, 0.0)
 
     @property
     def distances(self) -> Array | None:
         """Each row's distance to the boundary, negative on the wrong side."""
-        if self.margins is None or self.margin is None:
+        if self.margins is None:
             return None
-        with np.errstate(invalid="ignore"):  # θ = 0 has no boundary
-            return self.margins * self.margin
+        no_boundary = 0.0 if self.is_baseline else math.inf
+        with np.errstate(invalid="ignore"):
+            return self.margins * (1 / self.theta_norm if self.theta_norm else no_boundary)
 
     @property
     def support(self) -> Indices | None:
-        """The user's rows with αₜ > 0."""
-        return None if self.alpha is None else self.data.row_numbers[self.alpha > 0]
+        """The user's rows with αₜ ≠ 0."""
+        return None if self.alpha is None else self.data.row_numbers[self.alpha != 0]
 
-    @property
+    @cached_property
     def zero_one_risk(self) -> float | None:
         """The weighted share of training rows that are mistakes. A score of 0 is one."""
         return None if self.margins is None else self._mean(self.margins <= 0)
 
-    @property
+    @cached_property
     def hinge_risk(self) -> float | None:
-        return None if self.slack is None else self._mean(self.slack)
+        return None if self.margins is None else self._mean(np.maximum(1 - self.margins, 0.0))
 
     @cached_property
     def alpha_unique(self) -> bool | None:
         """False if the rows on the margin are linearly dependent, so that other α may be optimal.
 
-        None without a verified θ and α, or when those rows are too many to test.
+        None without a verified α, or when that is no test: the rows are too many, or the penalty
+        is not ½‖θ‖².
         """
-        if self.status is not Status.OPTIMAL or self.alpha is None:
-            return None
+        form = self.formulation.common_form(self.data) if self.status is Status.OPTIMAL else None
+        if form is None or form.loss.q or not form.penalty.is_plain:
+            return True if form is not None and form.loss.q else None
         if self.expansion is not None:
             return self._independent_on_margin(self.expansion.kernel)
         if self.theta is None:
@@ -149,13 +164,13 @@ class Solution(text.Printed):
         """A line per training row: label, margin, distance, alpha, slack and role."""
         import pandas as pd
 
-        margins = self._require(self.margins)
+        margins, shortfalls = self._training_margins("list"), self._shortfalls
         alpha = np.full(len(margins), np.nan) if self.alpha is None else self.alpha
         roles = {
             "no weight": self.data.weights == 0,
             "misclassified": margins <= 0,
-            "inside margin": margins < 1 - _ON_MARGIN,
-            "on margin": margins <= 1 + _ON_MARGIN,
+            "inside margin": shortfalls > _ON_MARGIN,
+            "on margin": shortfalls >= -_ON_MARGIN,
         }
         columns = {
             "label": self.data.classes.decode(self.data.y),
@@ -182,6 +197,8 @@ class Solution(text.Printed):
         """Draw the rows with the boundary or, if `kind` is "alpha", α against the margin."""
         from qpsvm.display.panels import plot_solution
 
+        if self.theta0 is not None:
+            self._training_margins("draw")
         return plot_solution(self, ax, kind)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -195,7 +212,7 @@ class Solution(text.Printed):
         names = (
             "status solver message seconds objective theta theta0 theta0_interval margin alpha "
             "alpha_unique slack support zero_one_risk hinge_risk witness margin_bound multipliers "
-            "variables kkt raw_kkt"
+            "variables methods rows_seen kkt raw_kkt"
         )
         return {
             "formulation": repr(self.formulation),
@@ -206,10 +223,18 @@ class Solution(text.Printed):
         } | {name: getattr(self, name) for name in names.split()}
 
     def __str__(self) -> str:
-        facts = [("status", f"{self.status} ({self.solver})"), *self.facts()]
+        facts = [("status", f"{self.status} ({self.provenance})"), *self.facts()]
         parts = [f"{self.formulation!r} on {self.data.summary}\n{text.table(facts)}"]
         parts += [str(part) for part in (self.kkt, self.message) if part]
         return "\n\n".join(parts)
+
+    @property
+    def provenance(self) -> str:
+        """The solver, with the rows that it saw or the methods that it ran."""
+        if self.rows_seen is not None and self.rows_seen < self.data.n:
+            return f"{self.solver}, on {self.rows_seen:,} of {self.data.n:,} rows"
+        listed = self.solver == "native" and self.methods
+        return f"{self.solver}: {', '.join(self.methods)}" if listed else self.solver
 
     def facts(self) -> list[tuple[str, Any]]:
         """The named figures that the printed form shows."""
@@ -236,7 +261,7 @@ class Solution(text.Printed):
         return facts
 
     def _features(self, X: Any) -> Matrix:
-        data = self.inputs
+        data = self.data.inputs
         names, given = data.feature_names, column_names(X)
         if names and given and given != names:
             if missing := [name for name in names if name not in given]:
@@ -245,9 +270,18 @@ class Solution(text.Printed):
         matrix = as_matrix(X)
         if matrix.shape[1] != data.d:
             raise InputError(f"X has {matrix.shape[1]} columns but the model has {data.d}")
-        if data.standardizer is not None:
-            matrix = data.standardizer.apply(matrix)
-        return matrix if self.feature_map is None else self.feature_map.apply(matrix)
+        return self.data.encoded(matrix)
+
+    @property
+    def _shortfalls(self) -> Array:
+        return 1 - self._require(self.margins) if self.shortfalls is None else self.shortfalls
+
+    def _training_margins(self, verb: str) -> Array:
+        if self.margins is None and self.theta0 is not None:
+            raise InputError(
+                f"a saved model has no training rows to {verb}: solve on the data again"
+            )
+        return self._require(self.margins)
 
     def _independent_on_margin(self, kernel: Kernel) -> bool | None:
         near = np.abs(self._require(self.margins) - 1) <= _ON_MARGIN

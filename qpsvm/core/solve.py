@@ -1,25 +1,21 @@
-"""The one runner: data → solver → θ, θ₀, α → polish → check → Solution."""
+"""The one pipeline: data → problem → a solver's attempts → the check → Solution."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from time import perf_counter
-from typing import Any
+from typing import Any, Unpack
 
-from formulations.base import Declaration, Formulation, StandardFormulation
+from formulations.base import Answer, Declaration
 from formulations.errors import InputError
-from formulations.perceptron import Perceptron
-from formulations.zero_one import ZeroOne
-from qpsvm.core.attempt import DEFAULT_TOL, Goal
-from qpsvm.core.inputs import kernel_data, kernel_of, rows_or_gram
-from qpsvm.core.solution import Solution
-from qpsvm.data.dataset import ClassWeight, as_dataset
-from qpsvm.data.feature_map import FeatureMap
-from qpsvm.kernels.rows import require_gram
-from qpsvm.routes.general import solve_general
-from qpsvm.routes.standard import solve_standard
-from qpsvm.routes.zero_one import ZERO_ONE_SECONDS, solve_zero_one
-from qpsvm.solvers.cvxpy.family import BYTES_PER_NUMBER, require_declarable
+from formulations.formulation import Formulation
+from qpsvm.certify.pose import pose
+from qpsvm.core.attempt import DEFAULT_TOL, Attempt, Goal, first_settled
+from qpsvm.core.inputs import DataOptions, prepare
+from qpsvm.core.problem import Problem
+from qpsvm.core.solution import Solution, Status
+from qpsvm.data.dataset import ClassWeight
 from qpsvm.solvers.cvxpy.quirks import solver_name
-from qpsvm.solvers.other.perceptron import run_perceptron
+from qpsvm.solvers.cvxpy.run import require_declarable
+from qpsvm.solvers.table import solvers_for
 
 
 def solve(
@@ -31,66 +27,137 @@ def solve(
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
     polish: bool = True,
+    warm_start: Solution | None = None,
     sample_weight: Any = None,
     class_weight: ClassWeight = None,
     positive: Any = None,
+    classes: Any = None,
+    extra: Mapping[str, Any] | None = None,
     standardize: bool = False,
     features: Callable[[Any], Any] | None = None,
-    warm_start: Solution | None = None,
 ) -> Solution:
     """Solve `formulation` on the data, and check the answer from the data.
 
     X is an array, a sparse matrix, a DataFrame or a `Dataset`. y holds any two labels; the greater
-    is +1 unless `positive` names a class. `solver` is "auto", "native" or one of cvxpy's, which is
-    never swapped for another. `warm_start` is a solution on the same rows, for the native solver.
-    `features` maps X to φ(X), after any standardizing; the solution maps new rows the same way.
+    is +1 unless `positive` names a class, and `classes` keeps the rows of a pair. `extra` holds
+    more data for each row, by name, for a formulation of your own. `features` maps X to φ(X),
+    after any standardizing; the solution maps new rows the same way.
+
+    `solver` is "auto", "native" or one of cvxpy's, which is never swapped for another.
+    `warm_start` is a solution on the same rows, for the native solver.
 
     Bad input raises `InputError`. A solve that ends badly returns, with its status.
     """
     began = perf_counter()
-    goal = Goal.starting_now(tol, time_limit)
-    require_formulation(formulation)
-    solver = solver_name(solver)
-    X = rows_or_gram(X, formulation)
-    data = as_dataset(
-        X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
+    goal, solver = Goal.starting_now(tol, time_limit, polish), solver_name(solver)
+    options = DataOptions(
+        sample_weight=sample_weight,
+        class_weight=class_weight,
+        positive=positive,
+        classes=classes,
+        extra=extra,
+        standardize=standardize,
+        features=features,
     )
-    if standardize:
-        data = data.standardized()
-    feature_map = None if features is None else FeatureMap(features, data)
-    if feature_map is not None:
-        data = feature_map.mapped_data()
-    formulation, data = kernel_data(formulation, data)
-    if isinstance(formulation, StandardFormulation):
-        solution = solve_standard(formulation, data, solver, goal, polish, warm_start)
-    elif isinstance(formulation, ZeroOne):
-        goal = Goal.starting_now(tol, time_limit or ZERO_ONE_SECONDS)
-        solution = solve_zero_one(formulation, data, solver, goal)
-    elif isinstance(formulation, Perceptron):
-        solution = run_perceptron(formulation, data, solver, goal)
-    else:
-        solution = solve_general(formulation, data, solver, goal, polish)
-    object.__setattr__(solution, "feature_map", feature_map)
-    object.__setattr__(solution, "seconds", perf_counter() - began)
+    problem = pose(*prepare(formulation, X, y, options))
+    name, attempt = answer(problem, solver, goal, _start(warm_start, problem))
+    solution = conclude(problem, attempt, name, goal)
+    vars(solution)["seconds"] = perf_counter() - began
     return solution
 
 
-def declare(formulation: Formulation, X: Any, y: Any = None, **labelling: Any) -> Declaration:
+def declare(
+    formulation: Formulation, X: Any, y: Any = None, **options: Unpack[DataOptions]
+) -> Declaration:
     """The formulation's cvxpy `.problem` on this data, with its `.variables` and `.constraints`.
 
-    The keywords are those of `as_dataset`. Rows with no weight are left out.
+    The keywords are those of `solve`. Rows with no weight are left out.
     """
-    require_formulation(formulation)
-    data = as_dataset(rows_or_gram(X, formulation), y, **labelling)
-    formulation, data = kernel_data(formulation, data)
-    if kernel_of(formulation) is not None:
-        require_gram(data.n, copies=BYTES_PER_NUMBER / 16)
-    require_declarable(data)
+    formulation, data = prepare(formulation, X, y, options)
+    require_declarable(data, formulation.kernel)
     return formulation.declare(data.weighted_rows())
 
 
-def require_formulation(formulation: object) -> None:
-    if not isinstance(formulation, Formulation):
-        given = getattr(formulation, "__name__", None)
-        hint = f"{given}(), with the brackets" if given else "one such as qpsvm.SoftMargin(C=1.0)"
-        raise InputError(f"expected a formulation, not {type(formulation).__name__}: pass {hint}")
+def answer(
+    problem: Problem, solver: str, goal: Goal, start: Answer | None = None
+) -> tuple[str, Attempt]:
+    """The first solver's best attempt, unless a later one settles what that did not."""
+    found = []
+    for each in solvers_for(problem, solver):
+        found.append((each.name, first_settled(each.propose(problem, goal, start), goal)))
+        if found[-1][1].settled:
+            return found[-1]
+        if goal.expired:
+            break
+    return found[0]
+
+
+def conclude(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> Solution:
+    """The attempt in the user's terms. Its status comes from the check, never from the solver."""
+    status, message = _verdict(problem, attempt, solver, goal)
+    found: dict[str, Any] = {"methods": tuple(goal.methods), "rows_seen": attempt.rows_seen}
+    if attempt.witness is not None and attempt.refuted:
+        found["witness"] = attempt.witness.weights
+    elif attempt.witness is not None and not attempt.ok:
+        found["margin_bound"] = attempt.witness.margin_bound
+    if attempt.answer is not None and not attempt.refuted:
+        found |= problem.findings(attempt.answer, attempt.report)
+        unpolished = attempt.raw is None or attempt.raw is attempt.answer
+        found["raw_kkt"] = found["kkt"] if unpolished else problem.certify(attempt.raw, goal.tol)  # type: ignore[arg-type]
+    message = " ".join(filter(None, (message, attempt.message)))
+    return Solution(problem.formulation, problem.data, status, solver, message, **found)
+
+
+def _start(earlier: Solution | None, problem: Problem) -> Answer | None:
+    if earlier is None:
+        return None
+    same_columns = (
+        earlier.theta is None or problem.formulation.kernel or earlier.data.d == problem.d
+    )
+    if earlier.data.n != problem.n or not same_columns:
+        raise InputError(f"warm_start is a solution on other data: {earlier.data.summary}")
+    return problem.start_from(earlier)
+
+
+def _verdict(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> tuple[Status, str]:
+    if attempt.refuted:
+        return Status.NOT_SEPARABLE, _not_separable(problem.formulation.offset)
+    if attempt.ok:
+        flat = not attempt.answer.theta.any() or not attempt.answer.level
+        return Status.OPTIMAL, "The optimum has θ = 0, so every row gets the same score." * flat
+    if problem.formulation.problem_kind != "convex":  # its solver tells the story
+        return Status.LIMIT if attempt.out_of_iterations else Status.INACCURATE, ""
+    if goal.expired:
+        return Status.LIMIT, "The time limit ran out. Allow more time, or loosen tol."
+    advice = _advice(problem, attempt, solver)
+    if attempt.out_of_iterations:
+        return Status.LIMIT, f"{solver} ran out of iterations. {advice}"
+    said = f'{solver} said "{attempt.claim}"' if attempt.claim else f"{solver} stopped"
+    if attempt.answer is None and attempt.witness is None:
+        return Status.FAILED, f"{said} and left no answer to check. {advice}"
+    return Status.INACCURATE, f"{said}, but the check does not bear it out. {advice}"
+
+
+def _advice(problem: Problem, attempt: Attempt, solver: str) -> str:
+    if attempt.claim.startswith(("infeasible", "unbounded")) and problem.formulation.lists_by_name:
+        return (
+            "That claim is not verified: see whether the constraints can hold together and keep "
+            "the objective from falling without end."
+        )
+    other = next((each.name for each in solvers_for(problem, "auto") if each.name != solver), None)
+    advice = f'Try solver="{other}", or standardize' if other else "Loosen tol, or standardize"
+    if attempt.witness is None:
+        return f"{advice} the columns."
+    return (
+        f"No separator has a margin above {attempt.witness.margin_bound:.3g}. {advice} the columns."
+    )
+
+
+def _not_separable(offset: bool) -> str:
+    proof = (
+        "No hyperplane separates the classes: the witness is a point in both convex hulls."
+        if offset
+        else "No hyperplane through the origin separates the classes: the witness weights the "
+        "rows so that Σwₜyₜxₜ = 0."
+    )
+    return f"{proof} Use the soft margin{'' if offset else ', or allow an offset'}."

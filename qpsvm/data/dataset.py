@@ -1,16 +1,16 @@
 """Validated training data, with what is needed to answer in the user's own terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from formulations.base import Array, Examples, Indices
+from formulations.base import Array, Examples, Indices, Matrix
 from formulations.errors import InputError
 from qpsvm.data.labels import Classes, as_labels, distinct, encode, find_label
-from qpsvm.data.matrix import as_matrix, column_names
+from qpsvm.data.matrix import as_matrix, column_names, is_sparse
 from qpsvm.data.standardize import Standardizer
 from qpsvm.limits import require_width
 
@@ -27,6 +27,7 @@ class Dataset(Examples):
     source_rows: Indices | None = None  # the user's index of each row, if some were left out
     label_name: str | None = None
     notes: tuple[str, ...] = ()  # what was left out or filled in while reading a file
+    feature_map: "FeatureMap | None" = None  # already applied to X
 
     @property
     def row_numbers(self) -> Indices:
@@ -42,10 +43,9 @@ class Dataset(Examples):
         return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
 
     def take(self, rows: Indices) -> Self:
-        source = self.row_numbers[rows]
-        return replace(
-            self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], source_rows=source
-        )
+        parts = {"X": self.X, "y": self.y, "weights": self.weights, "source_rows": self.row_numbers}
+        taken: dict[str, Any] = {name: each[rows] for name, each in parts.items()}
+        return replace(self, **taken, extra={k: each[rows] for k, each in self.extra.items()})
 
     def standardized(self) -> Self:
         """The data with every column at mean 0 and variance 1; a model remembers the map."""
@@ -54,8 +54,55 @@ class Dataset(Examples):
         standardizer = Standardizer.fit(self)
         return replace(self, X=standardizer.apply(self.X), standardizer=standardizer)
 
+    def transformed(self, standardize: bool, features: Callable[[Any], Any] | None) -> Self:
+        """The data standardized, and then mapped to φ(X), as far as each is asked for."""
+        if self.feature_map is not None and (standardize or features is not None):
+            raise InputError("this Dataset already has a feature map: pass the raw data")
+        data = self.standardized() if standardize else self
+        if features is None:
+            return data
+        mapping = FeatureMap(features, data)
+        X = mapping.apply(data.X)
+        return replace(data, X=X, feature_names=None, standardizer=None, feature_map=mapping)
+
+    @property
+    def inputs(self) -> "Dataset":
+        """The data before any feature map: new rows must have its columns."""
+        return self if self.feature_map is None else self.feature_map.inputs
+
+    def encoded(self, X: Matrix) -> Matrix:
+        """New rows, standardized and mapped as these were."""
+        standardizer = self.inputs.standardizer
+        X = X if standardizer is None else standardizer.apply(X)
+        return X if self.feature_map is None else self.feature_map.apply(X)
+
     def __repr__(self) -> str:
         return f"Dataset({self.summary})"
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMap:
+    """`function` takes a matrix of rows like those of `inputs`, and returns their φ(x)."""
+
+    function: Callable[[Any], Any]
+    inputs: Dataset
+
+    def __post_init__(self) -> None:
+        if not callable(self.function) or isinstance(self.function, type):
+            raise InputError(
+                "features must be a function of X, such as qpsvm.PolynomialFeatures(2), "
+                f"not {self.function!r}"
+            )
+
+    def apply(self, X: Matrix) -> Matrix:
+        features = self.function(X)
+        try:
+            mapped = as_matrix(features)
+        except InputError as error:
+            raise InputError(f"after the feature map, {error}") from None
+        if mapped.shape[0] != X.shape[0]:
+            raise InputError(f"the feature map made {mapped.shape[0]} rows out of {X.shape[0]}")
+        return mapped
 
 
 def as_dataset(
@@ -66,23 +113,26 @@ def as_dataset(
     class_weight: ClassWeight = None,
     positive: Any = None,
     classes: Sequence[Any] | None = None,
+    extra: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """Validate X and y. A `Dataset` passes through, so that one validation serves many solves.
 
     `positive` is the +1 class, against all others. `classes` keeps only the rows of a pair.
+    `extra` holds more data for each row, by name, which follows the rows wherever they go.
     """
     if isinstance(X, Dataset):
         if any(each is not None for each in (y, sample_weight, class_weight, positive, classes)):
             raise InputError("a Dataset already holds its labels and weights: pass it alone")
-        return X
+        return X if extra is None else replace(X, extra={**X.extra, **_per_row(extra, X.n)})
     matrix = as_matrix(X)
     require_width(matrix.shape[1], f"a matrix of {matrix.shape[1]:,} columns")
     labels = as_labels(y, matrix.shape[0])
     weights = as_weights(sample_weight, len(labels))
-    kept = None
+    kept, more = None, {} if extra is None else _per_row(extra, len(labels))
     if classes is not None:
         kept = _rows_of_pair(labels, classes)
         matrix, labels, weights = matrix[kept], labels[kept], weights[kept]
+        more = {name: each[kept] for name, each in more.items()}
     signs, named = encode(labels, positive)
     if sample_weight is not None:
         _require_both_classes(signs, weights, named)
@@ -91,9 +141,23 @@ def as_dataset(
         _require_both_classes(signs, weights, named)
     title = getattr(y, "name", None)  # of a Series, so that a saved model finds its labels
     label_name = None if title is None else str(title)
-    return Dataset(
-        matrix, signs, weights, named, column_names(X), source_rows=kept, label_name=label_name
-    )
+    names = column_names(X)
+    return Dataset(matrix, signs, weights, named, names, None, kept, label_name, extra=more)
+
+
+def _per_row(extra: Mapping[str, Any], n: int) -> dict[str, NDArray[Any]]:
+    if not hasattr(extra, "items"):
+        raise InputError('extra holds data for each row by name, as in extra={"group": z}')
+    arrays = {
+        str(name): each.tocsr(copy=True) if is_sparse(each) else np.array(each)
+        for name, each in extra.items()
+    }
+    for name, each in arrays.items():
+        if each.shape[:1] != (n,):
+            raise InputError(
+                f"lengths differ: X has {n} rows but extra[{name!r}] has shape {each.shape}"
+            )
+    return arrays
 
 
 def _rows_of_pair(labels: NDArray[Any], classes: Sequence[Any]) -> Indices:

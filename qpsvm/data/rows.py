@@ -17,6 +17,7 @@ from qpsvm.data.matrix import is_sparse
 _BLOCK_CELLS = 1 << 16  # a block stays in the second-level cache
 _COPY_CELLS = 1 << 19  # up to here a converted copy is cheaper than converting on every pass
 _SAMPLE_ROWS = 64
+_SPREAD_ROWS = 2000
 # A column this many spreads from zero costs a Gram matrix three digits, so it is centred.
 _FAR = 32.0
 _THIN = 0.25  # past this share of stored cells, BLAS on dense blocks beats a loop over pairs
@@ -156,6 +157,16 @@ class Rows:
             sample = self._converted(self.X[:: max(1, self.n // (4 * _SAMPLE_ROWS))])
             values, count = sample.ravel(), len(sample)
         return float(values @ values) / count or 1.0
+
+    def spreads(self, centred: bool) -> Array:
+        """The size of each column, about its mean if `centred`, from a sample; never zero."""
+        X = self.X[:: max(1, self.n // _SPREAD_ROWS)]
+        if self.sparse:
+            sizes = abs(self.X).max(axis=0).toarray().ravel()
+        else:
+            X = self._converted(X)
+            sizes = np.abs(X - X.mean(axis=0) if centred else X).max(axis=0)
+        return np.exp2(np.round(np.log2(np.where(sizes > 0, sizes, 1.0))), dtype=float)
 
     def magnitudes(self, theta: Array, weights: Array) -> tuple[Array, Array]:
         """|X|·|θ| and |X|ᵀ·|u|: the sizes that rounding in `scores` and `combine` goes with."""

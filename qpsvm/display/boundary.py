@@ -8,12 +8,10 @@ from scipy.sparse import csr_array
 from formulations.base import Array
 from formulations.errors import InputError
 from qpsvm import text
-from qpsvm.core.inputs import kernel_of
 from qpsvm.core.solution import Solution
 from qpsvm.display.canvas import GREEN, GREY, INK, legend_below
 from qpsvm.display.marks import COLOURS, draw_classes, draw_rings, name_of, set_title
 from qpsvm.display.plane import Plane, View, has_boundary, plane_of
-from qpsvm.solvers.other.perceptron import Baseline
 
 _PADDING = 0.07
 # Past these ratios of their sides, equal axes would squeeze the points into a line.
@@ -30,13 +28,13 @@ def draw_boundary(solution: Solution, ax: Axes, title: str = "", legend: bool = 
     draw_classes(ax, solution.data, plane.rows, plane.points)
     if solution.alpha is not None:
         support = plane.points[solution.alpha[plane.rows] > 0]
-        ringed = "once a mistake" if isinstance(solution, Baseline) else "support vector"
+        ringed = "once a mistake" if solution.is_baseline else "support vector"
         draw_rings(ax, support, len(plane.rows), ringed)
     if solution.witness is not None:
         _draw_witness(ax, plane, solution, solution.witness[plane.rows])
     elif plane.normal is not None:
         _draw_band(ax, plane.normal, plane.offset, box, _margin_score(solution))
-        if not isinstance(solution, Baseline):
+        if not solution.is_baseline:
             _draw_slack(ax, plane, solution, plane.normal)
     elif has_boundary(solution) and not _draw_contours(ax, solution, box):
         remarks.append("no curves: the score is undefined in places")
@@ -49,7 +47,7 @@ def draw_boundary(solution: Solution, ax: Axes, title: str = "", legend: bool = 
 
 def _margin_score(solution: Solution) -> float:
     """The score on the margin lines: 1, but the perceptron's margin ends at its nearest row."""
-    if isinstance(solution, Baseline):
+    if solution.is_baseline:
         return max((solution.margin or 0.0) * (solution.theta_norm or 0.0), 0.0)
     return 1.0
 
@@ -65,8 +63,8 @@ def _finding(solution: Solution) -> str:
         return f"no boundary: every row scores {text.cell(solution.theta0, 3)}"
     support = solution.support
     counted = "" if support is None else f", {len(support):,} support vectors"
-    if isinstance(solution, Baseline):
-        counted = f", {solution.mistakes:,} mistakes"
+    if solution.is_baseline:
+        counted = f", {int(np.sum(solution.alpha)):,} mistakes"
     return f"margin {text.cell(solution.margin, 3)}{counted}"
 
 
@@ -121,7 +119,7 @@ def _draw_slack(ax: Axes, plane: Plane, solution: Solution, normal: Array) -> No
 def _draw_contours(ax: Axes, solution: Solution, box: Array) -> bool:
     """Draw the boundary and the margin as curves, and say whether that could be done."""
     x, y = np.meshgrid(*np.linspace(box[0], box[1], _GRID).T)
-    data = solution.inputs
+    data = solution.data.inputs
     grid = np.column_stack([x.ravel(), y.ravel()]) if data.d == 2 else x[0, :, None]
     if data.standardizer is not None:
         grid = grid * data.standardizer.scale + data.standardizer.mean
@@ -146,7 +144,7 @@ def _draw_contours(ax: Axes, solution: Solution, box: Array) -> bool:
 def _draw_witness(ax: Axes, plane: Plane, solution: Solution, weights: Array) -> None:
     """Each class's weighted mean, tied to its rows. With an offset the two means are one point."""
     draw_rings(ax, plane.points[weights > 0], len(plane.rows), "witness row")
-    if kernel_of(solution.formulation) is not None or solution.feature_map is not None:
+    if solution.formulation.kernel is not None or solution.feature_map is not None:
         return  # the means meet in a space that is not drawn
     means = []
     for sign, colour in COLOURS.items():

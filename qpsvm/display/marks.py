@@ -9,7 +9,6 @@ from formulations.base import Array, Indices
 from qpsvm.core.solution import Solution, Status
 from qpsvm.data.dataset import Dataset
 from qpsvm.display.canvas import ALARM, BLUE, INK, ORANGE, literal
-from qpsvm.solvers.other.perceptron import Baseline
 
 COLOURS = {1: BLUE, -1: ORANGE}
 _CROWD = 400
@@ -47,7 +46,7 @@ def name_of(solution: Solution, most: int = 64) -> str:
 def set_title(ax: Axes, solution: Solution, title: str, shown: int, *remarks: str) -> None:
     """The title, over remarks. An answer that is not verified always says so."""
     settled = solution.status in (Status.OPTIMAL, Status.NOT_SEPARABLE)
-    if isinstance(solution, Baseline):
+    if solution.is_baseline:
         settled, remarks = True, ("a baseline, not an optimum", *remarks)
     said = [*([] if settled else [f"NOT VERIFIED ({solution.status})"]), *filter(None, remarks)]
     if shown < solution.data.n:

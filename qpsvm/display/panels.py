@@ -47,7 +47,7 @@ def comparison_figure(comparison: Comparison, ax: Any = None, on_screen: bool = 
     axes = _panels(len(solutions), ax, on_screen)
     for solution, panel in zip(solutions, axes, strict=False):
         title = name_of(solution, 48)
-        if solution not in comparison.baselines:
+        if not solution.is_baseline:
             title += f" on {solution.solver}"
         draw_boundary(solution, panel, title, legend=False)
     figure = axes[0].get_figure(root=True)

@@ -7,7 +7,6 @@ import numpy as np
 
 from formulations.base import Array, Indices
 from formulations.kernels import Precomputed
-from qpsvm.core.inputs import kernel_of
 from qpsvm.core.solution import Solution
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.rows import Rows, far_centre
@@ -68,9 +67,9 @@ def has_boundary(solution: Solution) -> bool:
 def plane_of(solution: Solution) -> Plane:
     data, rows = solution.data, shown_rows(solution)
     theta = solution.theta if has_boundary(solution) else None
-    if solution.inputs.d <= 2 and not isinstance(kernel_of(solution.formulation), Precomputed):
+    if solution.data.inputs.d <= 2 and not isinstance(solution.formulation.kernel, Precomputed):
         straight = theta if solution.feature_map is None else None
-        return _own_columns(solution.inputs, rows, straight, solution.theta0 or 0.0)
+        return _own_columns(solution.data.inputs, rows, straight, solution.theta0 or 0.0)
     X = data.X[rows]
     shift = far_centre(X)
     sample = Rows(X, shift)

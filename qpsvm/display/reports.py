@@ -35,7 +35,7 @@ def write_comparison_report(
 
 def _solution_parts(solution: Solution) -> Iterator[str]:
     yield from _about_data(solution)
-    status = f"{solution.status} ({solution.solver})"
+    status = f"{solution.status} ({solution.provenance})"
     yield page.table(("status", status), solution.facts())
     if solution.message:
         yield page.paragraph(solution.message)
@@ -53,10 +53,10 @@ def _solution_parts(solution: Solution) -> Iterator[str]:
 
 def _comparison_parts(comparison: Comparison) -> Iterator[str]:
     yield from _about_data(comparison.solutions[0])
-    yield page.heading("They agree" if comparison.agree else "They do not agree")
-    header, *lines = comparison.lines()
-    yield page.table(header, lines)
-    yield from map(page.paragraph, comparison.notes)
+    yield page.heading(comparison.headline)
+    for header, *lines in filter(None, (comparison.lines(), comparison.problem_lines())):
+        yield page.table(header, lines)
+    yield from map(page.paragraph, (*comparison.notes, comparison.legend))
     yield page.heading("Side by side")
     yield page.picture(comparison_figure(comparison), "A panel for each formulation")
     yield page.heading("The checks")

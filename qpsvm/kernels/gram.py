@@ -158,6 +158,35 @@ class Gram:
                 target[lines[few], place] = tile
 
 
+class RidgedGram(Gram):
+    """K plus a diagonal, which is what a smooth loss makes of the dual."""
+
+    def __init__(self, plain: Gram, ridge: Array) -> None:
+        super().__init__(plain.kernel, plain.points, plain.whole)
+        self._plain, self._ridge, self._budget = plain, ridge, plain._budget
+        if plain.whole is not None:
+            self.whole = self.among(np.arange(self.n))
+
+    @cached_property
+    def diagonal(self) -> Array:
+        return self._plain.diagonal + self._ridge
+
+    def dense(self) -> Array:
+        self._plain.dense()  # the check reads that one
+        return super().dense()
+
+    def among(self, index: Indices) -> Array:
+        block = self._plain.among(index)
+        block.ravel()[:: len(index) + 1] += self._ridge[index]
+        return block
+
+    def take(self, index: Indices) -> Self:
+        return type(self)(self._plain.take(index), self._ridge[index])
+
+    def times(self, u: Array) -> Array:
+        return self._plain.times(u) + self._ridge * u
+
+
 def kernel_sums(kernel: Kernel, points: Matrix, centres: Matrix, weights: Array) -> Array:
     """Σₜ weightₜ·K(centreₜ, x) for each of the prepared `points`."""
     total = np.zeros(points.shape[0])

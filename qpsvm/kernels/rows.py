@@ -128,9 +128,10 @@ class Expansion:
     norm: float  # ‖θ‖
 
     @classmethod
-    def of(cls, rows: KernelRows, theta: Array, norm: float) -> "Expansion":
+    def of(cls, rows: KernelRows, theta: Array) -> "Expansion":
         used, data = np.flatnonzero(theta), rows.examples
         vectors = None if isinstance(rows.kernel, Precomputed) else data.X[used]
+        norm = math.sqrt(rows.square(theta))
         return cls(rows.kernel, data.row_numbers[used], vectors, theta[used], norm)
 
     def scores(self, X: Matrix) -> Array:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from formulations.base import Array
-from qpsvm.certify.family import Problem
-from qpsvm.certify.witness import Witness, check_witness, find_witness
-from qpsvm.core.attempt import Goal
+from qpsvm.certify.family import FamilyProblem
+from qpsvm.certify.witness import check_witness, find_witness
+from qpsvm.core.attempt import Goal, Witness
 from qpsvm.solvers.system import Cholesky
 
 _FEW_COLUMNS = 200  # up to here a search among the rows is quick, and names the fewest
@@ -13,7 +13,7 @@ _MOST_COLUMNS = 8000
 _ROUNDS = 12
 
 
-def witness_from(problem: Problem, alpha: Array, goal: Goal) -> Witness | None:
+def witness_from(problem: FamilyProblem, alpha: Array, goal: Goal) -> Witness | None:
     """The best witness near the direction of `alpha`."""
     if _FEW_COLUMNS < problem.d < min(problem.n, _MOST_COLUMNS) and alpha.max() > 0:
         projected = _project(problem, alpha.clip(0.0) / alpha.max(), goal)
@@ -22,7 +22,7 @@ def witness_from(problem: Problem, alpha: Array, goal: Goal) -> Witness | None:
     return find_witness(problem, alpha)
 
 
-def _project(problem: Problem, weights: Array, goal: Goal) -> Witness | None:
+def _project(problem: FamilyProblem, weights: Array, goal: Goal) -> Witness | None:
     """Scale the weights as little as gives Σwₜyₜxₜ = 0, and drop those that go to zero."""
     size = problem.d + problem.offset
     for _ in range(_ROUNDS):

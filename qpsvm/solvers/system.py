@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from formulations.base import Array
-from qpsvm.certify.family import EPSILON
+from qpsvm.core.problem import EPSILON
 from qpsvm.data.rows import Rows
 
 # Up to here the column form is used even on few rows: it is blind to the columns' units.
@@ -97,10 +97,10 @@ def linear_system(rows: Rows, stiffness: Array, offset: bool) -> ColumnSystem | 
     return form(rows, stiffness, offset)
 
 
-def factor_moments(moments: Array, offset: bool) -> Cholesky:
-    """Factor `Rows.moments` plus the curvature of ½‖θ‖²."""
+def factor_moments(moments: Array, offset: bool, l2: float = 1.0) -> Cholesky:
+    """Factor `Rows.moments` plus the curvature of l2·½‖θ‖²."""
     size = len(moments)
-    moments.ravel()[: -1 : size + 1] += 1.0
+    moments.ravel()[: -1 : size + 1] += l2
     return Cholesky(moments if offset else moments[:-1, :-1])
 
 

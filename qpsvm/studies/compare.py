@@ -4,34 +4,46 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from textwrap import fill
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from formulations.base import Formulation
+import numpy as np
+
 from formulations.errors import InputError
+from formulations.formulation import Formulation
 from formulations.hard_margin import HardMargin, HardMarginDual
 from formulations.hinge import RegularizedHinge, lam_from_C
+from formulations.model import Model
 from formulations.perceptron import Perceptron
 from formulations.soft_margin import SoftMargin, SoftMarginDual
-from formulations.zero_one import ZeroOne
-from qpsvm import text
+from qpsvm import jit, text
 from qpsvm.core.attempt import DEFAULT_TOL
-from qpsvm.core.inputs import kernel_of, rows_or_gram
+from qpsvm.core.inputs import DataOptions, fitted, require_formulation, training_data
 from qpsvm.core.solution import Solution
-from qpsvm.core.solve import require_formulation, solve
-from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
-from qpsvm.routes.general import suited_solvers
-from qpsvm.solvers.cvxpy.quirks import solver_name
-from qpsvm.studies.groups import Group, Posing, explain, group_solutions
+from qpsvm.core.solve import solve
+from qpsvm.data.dataset import Dataset
+from qpsvm.solvers.cvxpy.quirks import installed_solvers, solver_name
+from qpsvm.solvers.cvxpy.run import require_declarable
+from qpsvm.studies.comparison_table import WIDTH, Cell, Layout
+from qpsvm.studies.groups import (
+    Group,
+    Task,
+    angle,
+    common_objective,
+    difference,
+    group_names,
+    group_solutions,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_PROSE_WIDTH = 100
-_OWN_SOLVERS: dict[type, list[str]] = {ZeroOne: ["scip"], Perceptron: ["native"]}
+DEFAULT_SECONDS = 30.0  # for each row
+_OWN_SOLVERS = {"integer": ["scip"], "baseline": ["perceptron"]}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +61,17 @@ class Comparison(text.Printed):
         """Whether, within each group, all are verified and match, or all prove no separator."""
         return all(group.agree for group in self.groups)
 
+    @property
+    def disagree(self) -> bool:
+        """Whether verified answers contradict each other, which an unfinished row never does."""
+        return any(group.disagrees for group in self.groups)
+
+    @property
+    def headline(self) -> str:
+        if self.disagree:
+            return "They do not agree"
+        return "They agree" if self.agree else "Not every row is verified"
+
     @cached_property
     def table(self) -> pd.DataFrame:
         import pandas as pd
@@ -58,20 +81,21 @@ class Comparison(text.Printed):
     @property
     def notes(self) -> list[str]:
         """A line on each group, then one on how each differs from the first, and on baselines."""
-        findings = [f"{each.name} ({each.posing}): {each.finding}." for each in self.groups]
-        differences = [explain(self.groups[0], other) for other in self.groups[1:]]
+        findings = [f"{each.name} ({each.task}): {each.finding}." for each in self.groups]
+        differences = [difference(self.groups[0], other) for other in self.groups[1:]]
         return findings + differences + [self._about_baseline(each) for each in self.baselines]
 
     @property
     def baselines(self) -> list[Solution]:
-        return [each for each in self.solutions if isinstance(each.formulation, Perceptron)]
+        return [each for each in self.solutions if each.is_baseline]
 
     def to_dict(self) -> dict[str, Any]:
         groups = [
-            {"name": each.name, "problem": str(each.posing), "agree": each.agree}
+            {"name": each.name, "problem": str(each.task), "agree": each.agree}
             for each in self.groups
         ]
-        return {"agree": self.agree, "table": self._rows(), "groups": groups, "notes": self.notes}
+        verdicts = {"agree": self.agree, "disagree": self.disagree}
+        return verdicts | {"table": self._rows(), "groups": groups, "notes": self.notes}
 
     def plot(self, ax: Any = None) -> Figure:
         """Draw the formulations side by side. `ax` is an Axes for each, or one to divide up."""
@@ -81,37 +105,73 @@ class Comparison(text.Printed):
 
     def lines(self) -> list[Sequence[Any]]:
         """The table as it is shown, header first."""
-        header = "·form·solver·status·objective·common·θ·θ₀·margin·SVs·raw gap·gap·ms·from best"
-        lines = [
+        return [self._layout.values(*each) for each in enumerate((None, *self.solutions))]
+
+    def problem_lines(self) -> list[Sequence[Any]]:
+        """The best classifier of each problem that has one, header first."""
+        first = self._first_with_a_direction
+        lines: list[Sequence[Any]] = [
             (
-                *(row[name] for name in ("group", "name", "solver", "status")),
-                *(row[name] for name in ("objective", "common_objective")),
-                text.vector(row["theta"], 2, 3),
-                *(text.cell(row[name], 4) for name in ("theta0", "margin")),
-                row["support_vectors"],
-                *(text.small(row[name]) for name in ("raw_gap", "gap")),
-                round(1e3 * row["seconds"]),
-                text.small(row["distance"]),
+                group.name,
+                f"{best.zero_one_risk:.2%}",
+                text.cell(best.margin, 4),
+                text.cell(None)
+                if math.isnan(turn := angle(best, first.best if first else None))
+                else f"{turn:.1f}°",
+                text.cell(best.theta0, 4),
+                text.vector(best.theta, 3, 3),
             )
-            for row in self._rows()
+            for group in self.groups
+            if (best := group.best) is not None
         ]
-        return [header.split("·"), *lines]
+        turned = "angle" if first is None else f"angle to {first.name}"
+        return [("", "training error", "margin", turned, "θ₀", "θ"), *lines] if lines else []
+
+    @property
+    def legend(self) -> str:
+        return self._layout.legend
+
+    @property
+    def footer(self) -> str:
+        """What is printed below the table."""
+        width = min(WIDTH, text.screen_width())
+        notes = (fill(text.printable(note), width, subsequent_indent="  ") for note in self.notes)
+        parts = (text.table(self.problem_lines()), "\n".join(notes), fill(self.legend, width))
+        return "\n" + "\n\n".join(filter(None, parts))
 
     def __str__(self) -> str:
-        width = min(_PROSE_WIDTH, text.screen_width())
-        notes = (fill(note, width, subsequent_indent="  ") for note in self.notes)
-        table = text.table(self.lines(), keys=3)
-        return "\n\n".join((self.solutions[0].data.summary, table, "\n".join(notes)))
+        lines = (self._layout.line(*each) for each in enumerate((None, *self.solutions)))
+        return "\n".join((self.solutions[0].data.summary, "", *lines, self.footer))
+
+    @cached_property
+    def _group_of(self) -> dict[Solution, Group]:
+        return {solution: group for group in self.groups for solution in group.solutions}
+
+    @property
+    def _layout(self) -> Layout:
+        names = {solution: group.name for solution, group in self._group_of.items()}
+        cells = [Cell(each.formulation, each.solver, names.get(each)) for each in self.solutions]
+        return Layout(cells, self.solutions[0].data.n)
+
+    @property
+    def _first_with_a_direction(self) -> Group | None:
+        return next((each for each in self.groups if each.best and each.best.theta_norm), None)
 
     def _rows(self) -> list[dict[str, Any]]:
-        group_of = {solution: group for group in self.groups for solution in group.solutions}
-        return [_row(solution, group_of.get(solution)) for solution in self.solutions]
+        first = self._first_with_a_direction
+        return [
+            _row(each, self._group_of.get(each))
+            | {"angle": angle(each, first.best if first else None)}
+            for each in self.solutions
+        ]
 
     def _about_baseline(self, baseline: Solution) -> str:
         """Its story; and its margin beside the maximum, where the table has that."""
         margin, formulation = baseline.margin or 0.0, baseline.formulation
-        hard = Posing(math.inf, formulation.offset, kernel=kernel_of(formulation))
-        group = next((each for each in self.groups if each.posing.same_as(hard)), None)
+        hard = Task.of(
+            HardMargin(offset=formulation.offset, kernel=formulation.kernel), baseline.data
+        )
+        group = next((each for each in self.groups if each.task.same_as(hard)), None)
         widest = group.best.margin if group and group.agree and group.best else None
         if margin <= 0:
             return baseline.message
@@ -119,10 +179,13 @@ class Comparison(text.Printed):
         return f"{baseline.message} Its margin is {margin:.4g}{beside}."
 
 
-def the_five(C: float, total_weight: float) -> list[Formulation]:
-    """The five standard formulations, with λ matched to C. No λ matches C = ∞."""
-    margins = [HardMargin(), HardMarginDual(), SoftMargin(C), SoftMarginDual(C)]
-    return [*margins, *([] if math.isinf(C) else [RegularizedHinge(lam_from_C(C, total_weight))])]
+def the_five(Cs: Sequence[float], total_weight: float) -> list[Formulation]:
+    """The five standard formulations, with λ matched to each C. No λ matches C = ∞."""
+    chosen: list[Formulation] = [HardMargin(), HardMarginDual()]
+    for C in Cs:
+        chosen += [SoftMargin(C), SoftMarginDual(C)]
+        chosen += [] if math.isinf(C) else [RegularizedHinge(lam_from_C(C, total_weight))]
+    return chosen
 
 
 def compare(
@@ -131,74 +194,121 @@ def compare(
     y: Any = None,
     *,
     solvers: Sequence[str] | None = None,
-    C: float = 1.0,
+    C: float | Sequence[float] | None = None,
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
     polish: bool = True,
-    sample_weight: Any = None,
-    class_weight: ClassWeight = None,
-    positive: Any = None,
     baseline: bool = False,
     progress: Callable[[str], None] | None = None,
+    echo: Callable[[str], None] | None = None,
+    **options: Unpack[DataOptions],
 ) -> Comparison:
     """Solve each formulation's own problem with each solver, and say which agree.
 
-    `compare(X, y)` takes all five, at this `C` and the matching λ. `time_limit` is for each solve.
-    The solvers default to Clarabel and OSQP; HiGHS or SCS stands in where OSQP does not suit.
-    `baseline` adds the perceptron, with the first formulation's offset and kernel.
+    `compare(X, y)` takes all five, at each `C` (by default 1) and the matching λ. `time_limit` is
+    for each row, and 30 seconds by default. The solvers default to Clarabel and OSQP; HiGHS or SCS
+    stands in where OSQP does not suit. `baseline` adds the perceptron, with the first formulation's
+    offset and kernel. `echo=print` shows each row as it finishes. The other keywords are those of
+    `solve`.
     """
     if isinstance(formulations, Formulation):
         formulations = [formulations]
     elif y is None and formulations is not None and not isinstance(X, Dataset):
         formulations, X, y = None, formulations, X
-    if X is None and formulations:
-        X = rows_or_gram(X, formulations[0])
-    data = as_dataset(
-        X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
-    )
-    chosen = the_five(C, data.weights.sum()) if formulations is None else list(formulations)
-    solvers = [solvers] if isinstance(solvers, str) else solvers
-    names = None if solvers is None else [solver_name(each) for each in solvers]
-    if not chosen or names == []:
-        raise InputError("compare needs at least one formulation and one solver")
-    for formulation in chosen:
+    chosen = None if formulations is None else list(formulations)
+    for formulation in chosen or ():
         require_formulation(formulation)
+    data = training_data(chosen[0] if chosen else None, X, y, options)
+    if chosen is None:
+        chosen = the_five(np.ravel(1.0 if C is None else C).tolist(), data.weights.sum())
+    cells = _cells(chosen, data, [solvers] if isinstance(solvers, str) else solvers, baseline)
 
-    if baseline and not any(isinstance(each, Perceptron) for each in chosen):
-        chosen.append(Perceptron(offset=chosen[0].offset, kernel=kernel_of(chosen[0])))
-    if all(isinstance(each, Perceptron) for each in chosen):
-        raise InputError("the perceptron is a baseline: add a formulation to compare it with")
-
-    cells = [
-        (formulation, name)
-        for formulation in chosen
-        for name in _OWN_SOLVERS.get(type(formulation), names) or suited_solvers(formulation, data)
-    ]
-    solutions = []
-    for number, (formulation, name) in enumerate(cells, 1):
+    layout, solutions = Layout(cells, data.n), []
+    settings: dict[str, Any] = {"tol": tol, "polish": polish}
+    settings["time_limit"] = DEFAULT_SECONDS if time_limit is None else time_limit
+    for number, cell in enumerate(cells, 1):
         if progress is not None:
-            progress(f"{formulation.name} on {name} ({number} of {len(cells)})")
-        solutions.append(
-            solve(formulation, data, solver=name, tol=tol, time_limit=time_limit, polish=polish)
-        )
-    optimizing = [each for each in solutions if not isinstance(each.formulation, Perceptron)]
+            progress(f"{cell.formulation.name} on {cell.solver} ({number} of {len(cells)})")
+        solutions.append(_timed_solve(cell, data, settings))
+        if echo is not None:
+            heading = f"{solutions[0].data.summary}\n\n{layout.line(0, None)}\n"
+            echo(heading * (number == 1) + layout.line(number, solutions[-1]))
+    optimizing = [each for each in solutions if not each.is_baseline]
     return Comparison(tuple(solutions), group_solutions(optimizing, tol))
 
 
+def _cells(
+    chosen: list[Formulation], data: Dataset, solvers: Sequence[str] | None, baseline: bool
+) -> list[Cell]:
+    names = None if solvers is None else [solver_name(each) for each in solvers]
+    if not chosen or names == []:
+        raise InputError("compare needs at least one formulation and one solver")
+    optimizes = [each.problem_kind != "baseline" for each in chosen]
+    if not any(optimizes):
+        raise InputError("the perceptron is a baseline: add a formulation to compare it with")
+    if baseline and all(optimizes):
+        chosen = [*chosen, Perceptron(offset=chosen[0].offset, kernel=chosen[0].kernel)]
+    chosen = [fitted(each, data)[0] for each in chosen]
+    grouped = [each for each in chosen if each.problem_kind != "baseline"]
+    groups = dict(
+        zip(map(id, grouped), group_names([Task.of(f, data) for f in grouped]), strict=True)
+    )
+    return [
+        Cell(each, solver, groups.get(id(each)))
+        for each in chosen
+        for solver in _OWN_SOLVERS.get(each.problem_kind, names) or _suited_solvers(each, data)
+    ]
+
+
+def _suited_solvers(formulation: Formulation, data: Dataset) -> list[str]:
+    """Two unlike solvers that can take the formulation, or the one that it has."""
+    form = formulation.common_form(data)
+    if form is not None and form.penalty.is_plain:
+        return ["osqp", "clarabel"]
+    if form is None:
+        require_declarable(data)
+        problem = formulation.declare(data.weighted_rows()).problem
+    else:  # a member's kind of problem shows on any rows
+        few = Model(data.X[:2], data.y[:2], np.ones(2), formulation.offset, data)
+        problem = formulation.write(few).problem
+    # OSQP takes no cone, and seldom converges on a linear program.
+    other = "scs" if not problem.is_qp() else "highs" if problem.objective.expr.is_pwl() else "osqp"
+    return [other, "clarabel"] if other in installed_solvers() else ["clarabel"]
+
+
+def _timed_solve(cell: Cell, data: Dataset, settings: dict[str, Any]) -> Solution:
+    """The solution, with what a process pays only once left out of its time."""
+    convex = cell.formulation.problem_kind == "convex"
+    if convex:
+        _load(cell.solver)
+    before = sum(jit.seconds_loading.values())
+    solution = solve(cell.formulation, data, solver=cell.solver if convex else "auto", **settings)
+    vars(solution)["seconds"] -= sum(jit.seconds_loading.values()) - before
+    return solution
+
+
+@cache
+def _load(solver: str) -> None:
+    """Import what the solver and the check need, by using them on three points."""
+    with suppress(InputError):  # it may take no quadratic program
+        solve(HardMargin(), [[0.0], [1.0], [2.0]], [1, -1, 1], solver=solver, time_limit=1.0)
+
+
 def _row(solution: Solution, group: Group | None) -> dict[str, Any]:
-    posing, objective = Posing.of(solution.formulation, solution.data), solution.objective
     return {
         "group": group and group.name,
         "formulation": repr(solution.formulation),
         "name": solution.formulation.name,
         "solver": solution.solver,
         "status": solution.status,
-        "objective": objective,
-        "common_objective": None if objective is None or posing.other else objective / posing.unit,
+        "objective": solution.objective,
+        "common_objective": common_objective(solution),
         "theta": solution.theta,
         "theta0": solution.theta0,
         "margin": solution.margin,
+        "training_error": solution.zero_one_risk,
         "support_vectors": None if solution.support is None else len(solution.support),
+        "rows_seen": solution.rows_seen,
         "raw_gap": solution.raw_kkt.gap if solution.raw_kkt else None,
         "gap": solution.kkt.gap if solution.kkt else None,
         "seconds": solution.seconds,

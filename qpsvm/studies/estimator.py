@@ -12,8 +12,9 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from formulations.base import Array, Formulation, Matrix
+from formulations.base import Array, Matrix
 from formulations.errors import InputError
+from formulations.formulation import Formulation
 from formulations.kernels import RBF, Gamma, Polynomial, Precomputed, as_kernel
 from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm.core.attempt import DEFAULT_TOL

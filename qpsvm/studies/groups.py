@@ -2,51 +2,50 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from formulations.base import Array, Formulation, StandardFormulation
-from formulations.kernels import Kernel
+from formulations.base import Array
+from formulations.common_form import CommonForm
+from formulations.formulation import Formulation
 from qpsvm.core.solution import Solution, Status
 from qpsvm.data.dataset import Dataset
 
+_LETTERS = "ABDEFGHIJKLMNOPQRSTUVWXYZ"  # C is the price of slack
 
-@dataclass(frozen=True)
-class Posing:
-    """What makes a problem the one it is: the cost C in ½‖θ‖² + CΣξ, the offset and the kernel.
 
-    A formulation outside the common form is a problem of its own, held in `other`.
-    """
+@dataclass(frozen=True, eq=False)
+class Task:
+    """The problem that a formulation poses, whatever its words and its units."""
 
-    C: float
-    offset: bool
-    unit: float = 1.0
-    other: Formulation | None = None
-    kernel: Kernel | None = None
+    formulation: Formulation  # of a member, the primal
+    form: CommonForm | None
 
     @classmethod
-    def of(cls, formulation: Formulation, data: Dataset) -> "Posing":
-        if not isinstance(formulation, StandardFormulation):
-            return cls(math.nan, formulation.offset, other=formulation)
-        form = formulation.common_form(data.weights)
-        row = data.weights.argmax()
-        C = float(form.costs[row] / data.weights[row])
-        return cls(C, form.offset, form.unit, kernel=form.kernel)
+    def of(cls, formulation: Formulation, data: Dataset) -> "Task":
+        form = formulation.common_form(data)
+        return cls(formulation.dual() if form and formulation.is_dual else formulation, form)
 
-    def same_as(self, other: "Posing") -> bool:
-        if self.other is not None or other.other is not None:
-            return self.other == other.other
-        alike = self.offset == other.offset and self.kernel == other.kernel
-        return alike and math.isclose(self.C, other.C, rel_tol=1e-12)
+    @property
+    def has_one_theta(self) -> bool:
+        return self.form is not None and self.form.penalty.l2 > 0 and self.form.nu is None
+
+    def same_as(self, other: "Task") -> bool:
+        ours, theirs = self.form, other.form
+        if ours is None or theirs is None or ours.penalty.general or theirs.penalty.general:
+            return self.formulation == other.formulation
+        alike = replace(ours, C=theirs.C, unit=theirs.unit) == theirs
+        return alike and math.isclose(ours.C, theirs.C, rel_tol=1e-12)
 
     def __str__(self) -> str:
-        if self.other is not None:
-            return repr(self.other)
-        kind = "hard margin" if math.isinf(self.C) else f"soft margin, C = {self.C:.12g}"
-        kind = kind if self.kernel is None else f"{kind}, kernel {self.kernel!r}"
-        return kind if self.offset else f"{kind}, no offset"
+        form = self.form
+        if form is None or not form.is_standard:
+            return repr(self.formulation)
+        kind = "hard margin" if math.isinf(form.C) else f"soft margin, C = {form.C:.12g}"
+        kind = kind if form.kernel is None else f"{kind}, kernel {form.kernel!r}"
+        return kind if form.offset else f"{kind}, no offset"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +53,7 @@ class Group:
     """The solutions of one problem."""
 
     name: str
-    posing: Posing
+    task: Task
     solutions: tuple[Solution, ...]
     tol: float
 
@@ -69,108 +68,151 @@ class Group:
         return any(each.status is Status.NOT_SEPARABLE for each in self.solutions)
 
     @cached_property
+    def disagrees(self) -> bool:
+        """Whether verified answers contradict each other. One that is unfinished says nothing."""
+        verified = [each for each in self.solutions if each.status is Status.OPTIMAL]
+        return bool(verified and self.not_separable) or not all(map(self.matches, verified))
+
+    @property
+    def unsettled(self) -> list[Solution]:
+        settled = (Status.OPTIMAL, Status.NOT_SEPARABLE)
+        return [each for each in self.solutions if each.status not in settled]
+
+    @property
     def agree(self) -> bool:
         """All are verified with the same θ and θ₀ interval, or all are proved not separable."""
-        statuses = {each.status for each in self.solutions}
-        if statuses != {Status.OPTIMAL}:
-            return statuses == {Status.NOT_SEPARABLE}
-        return all(self.matches(each) for each in self.solutions)
+        return not self.unsettled and not self.disagrees
 
     def distance(self, solution: Solution) -> float:
         """‖θ − θ_best‖ / ‖θ_best‖, or just the numerator where θ_best = 0."""
         best = self.best
-        if best is not None and (apart := self._kernel_distance(best, solution)) is not None:
-            return apart / (best.theta_norm or 1.0)
-        if best is None or best.theta is None or solution.theta is None:
+        if best is None or solution.theta0 is None:
             return math.nan
-        return float(np.linalg.norm(solution.theta - best.theta)) / (best.theta_norm or 1.0)
-
-    @staticmethod
-    def _kernel_distance(best: Solution, other: Solution) -> float | None:
-        """‖θ − θ_best‖ from the scores: it is √(Δu·Δscores), where u = yα."""
-        if best.expansion is None or other.expansion is None:
-            return None
-        (u, scores), (other_u, other_scores) = _coefficients(best), _coefficients(other)
-        return math.sqrt(max(float((u - other_u) @ (scores - other_scores)), 0.0))
+        if best.theta is not None and solution.theta is not None:
+            return float(np.linalg.norm(solution.theta - best.theta)) / (best.theta_norm or 1.0)
+        if best.formulation.kernel != solution.formulation.kernel:
+            return math.nan
+        # With u = yα, the distance is √(Δu·Δscores).
+        (u, scores), (other_u, other_scores) = _coefficients(best), _coefficients(solution)
+        apart = math.sqrt(max(float((u - other_u) @ (scores - other_scores)), 0.0))
+        return apart / (best.theta_norm or 1.0)
 
     def matches(self, solution: Solution) -> bool:
         """Whether it is the best answer, as far as two answers verified at `tol` can be told."""
         best, near = self.best, 20 * math.sqrt(self.tol)
-        if best is None or best.margins is None or solution.margins is None:
+        if best is None or solution.margins is None:
             return False
-        if self.posing.other is not None:  # such a problem may have many optimal θ
-            return math.isclose(
-                solution.objective or 0, best.objective or 0, rel_tol=near**2, abs_tol=self.tol
-            )
+        if not self.task.has_one_theta:
+            ours, theirs = common_objective(solution), common_objective(best)
+            floor = self.tol * (best.kkt.scale if best.kkt else 0.0)
+            return math.isclose(ours or 0, theirs or 0, rel_tol=near**2, abs_tol=floor)
         # The margins compare the intervals' midpoints, wherever the origin is.
         apart = np.abs(solution.margins - best.margins).max() / max(1, np.abs(best.margins).max())
         widths = [np.ptp(each.theta0_interval or 0.0) for each in (solution, best)]
-        same_space = Posing.of(solution.formulation, solution.data).kernel == self.posing.kernel
-        far = same_space and self.distance(solution) > near and not _is_flat(best)
+        far = self.distance(solution) > near and not _is_flat(best)
         return not far and max(apart, abs(widths[0] - widths[1])) <= near
 
     @property
     def finding(self) -> str:
-        if self.agree and self.not_separable:
+        if self.disagrees:
+            return "DOES NOT AGREE: the verified answers differ"
+        if self.unsettled:
+            rows = "; ".join(
+                f"{each.formulation.name} on {each.solver} is {shown_status(each)}"
+                for each in self.unsettled
+            )
+            return rows + (
+                "; the others agree" if len(self.solutions) > len(self.unsettled) + 1 else ""
+            )
+        if self.not_separable:
             return "every row proves that the data is not separable"
-        if self.agree:
-            free = self.best is not None and self.best.alpha_unique is False
-            return "agrees" + (" (α may not be unique, which is no disagreement)" if free else "")
-        unverified = [
-            f"{each.formulation.name} on {each.solver} is {each.status}"
-            for each in self.solutions
-            if each.status not in (Status.OPTIMAL, Status.NOT_SEPARABLE)
-        ]
-        return f"DOES NOT AGREE: {'; '.join(unverified) or 'the verified answers differ'}"
+        free = self.best is not None and self.best.alpha_unique is False
+        return "agrees" + (" (α may not be unique, which is no disagreement)" if free else "")
+
+
+def group_names(tasks: Sequence[Task]) -> list[str]:
+    """A letter for each task, shared by those that are the same."""
+    firsts = [next(k for k, other in enumerate(tasks) if other.same_as(task)) for task in tasks]
+    return [_letters(sorted(set(firsts)).index(first)) for first in firsts]
 
 
 def group_solutions(solutions: Sequence[Solution], tol: float) -> tuple[Group, ...]:
-    found: list[tuple[Posing, list[Solution]]] = []
-    for solution in solutions:
-        posing = Posing.of(solution.formulation, solution.data)
-        members = next((each for known, each in found if known.same_as(posing)), None)
-        if members is None:
-            found.append((posing, [solution]))
-        else:
-            members.append(solution)
+    tasks = [Task.of(each.formulation, each.data) for each in solutions]
+    names = group_names(tasks)
     return tuple(
-        Group(_letters(number), posing, tuple(members), tol)
-        for number, (posing, members) in enumerate(found)
+        Group(
+            name,
+            tasks[names.index(name)],
+            tuple(each for each, its in zip(solutions, names, strict=True) if its == name),
+            tol,
+        )
+        for name in dict.fromkeys(names)
     )
 
 
-def explain(first: Group, other: Group) -> str:
+def shown_status(solution: Solution) -> str:
+    ran_out = solution.status is Status.LIMIT and not solution.is_baseline
+    return "unfinished" if ran_out else str(solution.status)
+
+
+def common_objective(solution: Solution) -> float | None:
+    """The objective in the units that every formulation of its problem shares."""
+    if solution.objective is None:
+        return None
+    form = solution.formulation.common_form(solution.data)
+    return solution.objective / (1.0 if form is None else form.unit)
+
+
+def angle(one: Solution | None, other: Solution | None) -> float:
+    """Between two θ, in degrees. NaN if one is zero or missing, or they lie in different spaces."""
+    if one is None or other is None or not one.theta_norm or not other.theta_norm:
+        return math.nan
+    if one.theta is not None and other.theta is not None:
+        apart = float(np.linalg.norm(one.theta / one.theta_norm - other.theta / other.theta_norm))
+    elif one.formulation.kernel == other.formulation.kernel:
+        product = float(_coefficients(one)[0] @ _coefficients(other)[1])
+        apart = math.sqrt(max(2 - 2 * product / (one.theta_norm * other.theta_norm), 0.0))
+    else:
+        return math.nan
+    return math.degrees(2 * math.asin(min(apart / 2, 1.0)))
+
+
+def difference(first: Group, other: Group) -> str:
     """Why `other` is not the problem that `first` is, and whether that shows in the answer."""
-    ours, theirs = first.posing, other.posing
+    ours, theirs = first.task.form, other.task.form
     reasons = []
-    if ours.other is not None or theirs.other is not None:
+    if ours is None or theirs is None:
         reasons.append("it is another formulation")
-    elif not math.isclose(ours.C, theirs.C, rel_tol=1e-12):
-        reasons.append(_explain_costs(first, other))
-    if ours.kernel != theirs.kernel and ours.other is None and theirs.other is None:
-        named = [each.kernel or "the plain inner product" for each in (theirs, ours)]
-        reasons.append(f"it has another kernel, {named[0]} against {named[1]}")
-    if ours.offset != theirs.offset:
-        without = other if ours.offset else first
+    else:
+        parts = {"loss": "loss", "penalty": "penalty", "nu": "level for the margin"}
+        if changed := [word for k, word in parts.items() if getattr(ours, k) != getattr(theirs, k)]:
+            reasons.append(f"it has another {' and another '.join(changed)}")
+        elif not math.isclose(ours.C, theirs.C, rel_tol=1e-12):
+            reasons.append(_difference_in_costs((ours, first), (theirs, other)))
+        if ours.kernel != theirs.kernel:
+            named = [each.kernel or "the plain inner product" for each in (theirs, ours)]
+            reasons.append(f"it has another kernel, {named[0]} against {named[1]}")
+    if first.task.formulation.offset != other.task.formulation.offset:
+        without = other if first.task.formulation.offset else first
         reasons.append(
             f"{without.name} has no offset, so its boundary passes through the origin and its "
             "dual lacks Σαy = 0"
         )
-    same = other.best is not None and ours.other is None and first.matches(other.best)
+    same = other.best is not None and first.task.has_one_theta and first.matches(other.best)
     outcome = " Here the answers coincide." if same and first.agree and other.agree else ""
     return f"{other.name} is a different problem from {first.name}: {'; '.join(reasons)}.{outcome}"
 
 
-def _explain_costs(first: Group, other: Group) -> str:
-    soft, stiff = sorted((first, other), key=lambda group: group.posing.C)
-    if math.isfinite(stiff.posing.C):
-        doubled = math.isclose(stiff.posing.C, 2 * soft.posing.C) and soft.posing.unit == 2
+def _difference_in_costs(first: tuple[CommonForm, Group], other: tuple[CommonForm, Group]) -> str:
+    (soft, _), (stiff, stiff_group) = sorted((first, other), key=lambda each: each[0].C)
+    if math.isfinite(stiff.C):
+        doubled = math.isclose(stiff.C, 2 * soft.C) and soft.unit == 2
         hint = " (θ·θ + CΣξ needs twice the C of ½‖θ‖² + CΣξ)" if doubled else ""
-        return f"it has another C, {other.posing.C:.12g} against {first.posing.C:.12g}{hint}"
-    if stiff.not_separable:
+        return f"it has another C, {other[0].C:.12g} against {first[0].C:.12g}{hint}"
+    if stiff_group.not_separable:
         return "the data is not separable, so the hard margin has no answer and the soft one does"
     reason = "the soft margin lets rows enter the band at a price"
-    best = stiff.best
+    best = stiff_group.best
     if best is None or best.alpha is None or best.status is not Status.OPTIMAL:
         return reason
     used = best.alpha > 0
@@ -196,4 +238,5 @@ def _doubt(solution: Solution) -> tuple[bool, float]:
 
 
 def _letters(number: int) -> str:
-    return (_letters(number // 26 - 1) if number >= 26 else "") + chr(ord("A") + number % 26)
+    higher, last = divmod(number, len(_LETTERS))
+    return (_letters(higher - 1) if higher else "") + _LETTERS[last]

@@ -17,9 +17,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from formulations.base import Array, Indices, StandardFormulation
-from qpsvm.certify.family import Problem
-from qpsvm.certify.gap import ROUNDING, KKTReport
+from formulations.base import Array, Indices
+from formulations.common_form import CommonForm
+from qpsvm.certify.pose import pose
+from qpsvm.core.problem import ROUNDING
 from qpsvm.core.report import largest
 from qpsvm.core.solution import Solution
 from qpsvm.studies.inner_products import Products, products_of
@@ -37,39 +38,36 @@ _MOST_STRETCH = 1e-7
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
-    """What a verified optimum of the common form implies for leaving each row out."""
+    """What a verified optimum of the soft or the hard margin implies for leaving each row out."""
 
     solution: Solution
-    formulation: StandardFormulation
-    report: KKTReport
+    form: CommonForm
 
     @classmethod
     def of(cls, solution: Solution) -> Self | None:
-        """None for a formulation that is not the common form."""
-        formulation, report = solution.formulation, solution.kkt
-        if isinstance(formulation, StandardFormulation) and isinstance(report, KKTReport):
-            return cls(solution, formulation, report)
-        return None
+        """None for anything but the soft or the hard margin."""
+        form = solution.formulation.common_form(solution.data)
+        return cls(solution, form) if form is not None and form.is_standard else None
 
     def at_a_glance(self) -> NDArray[np.int8]:
         """A verdict for each row, from the optimum alone."""
-        alpha, margins = self.report.alpha, self.report.margins
+        alpha, margins = self._alpha, self.solution.margins
         # Without a row whose α is 0 the optimum stands, but the row may have been an end of θ₀'s
         # interval, unless a free α holds θ₀ still.
         low, high = self.solution.theta0_interval or (0.0, 0.0)
-        held = not self.formulation.offset or (self._freedom > _CLEAR * alpha.max()).any()
+        held = not self.form.offset or (self._freedom > _CLEAR * alpha.max()).any()
         verdicts = np.full(len(alpha), UNDECIDED, np.int8)
         verdicts[(alpha == 0) & (margins > (0.5 if held else 1 + high - low + _CLEAR))] = RIGHT
-        verdicts[self.report.absolute_gap < -alpha * (margins + _CLEAR)] = MISTAKE
+        verdicts[self.solution.kkt.absolute_gap < -alpha * (margins + _CLEAR)] = MISTAKE
         return verdicts
 
     def by_search(self, rows: Indices) -> NDArray[np.int8]:
         """A verdict for each of `rows`, moving the α of ever more rows near the margin."""
         verdicts = np.full(len(rows), UNDECIDED, np.int8)
         needed = min(int(np.count_nonzero(self._freedom)), self._products.rank + 1)
-        usable = np.flatnonzero(self.report.costs)
+        usable = np.flatnonzero(self._costs)
         # Of the rows on the margin, the freest come first.
-        distance = np.abs(self.report.margins - 1) - _CLEAR * self._freedom / self._typical_alpha
+        distance = np.abs(self.solution.margins - 1) - _CLEAR * self._freedom / self._typical_alpha
         most = min(len(usable), _LARGEST_WORKING_SET)
         size = min(most, needed + min(4 * needed, 256) + 64)
         while size >= needed and len(open_rows := np.flatnonzero(verdicts == UNDECIDED)):
@@ -87,14 +85,14 @@ class Bounds:
 
         `changes[k]` is Δα on `working`, and `ends[k]` is Δα of `rows[k]` itself and Δθ₀.
         """
-        alpha, costs, y = self.report.alpha, self.report.costs, self.solution.data.y
+        alpha, costs, y = self._alpha, self._costs, self.solution.data.y
         trials, norms = np.arange(len(rows)), self._products.norms
         beta = np.tile(alpha, (len(rows), 1))
         beta[:, working] = (alpha[working] + changes).clip(0, costs[working])
         beta[trials, rows] = alpha[rows] + ends[:, 0]
         moved = np.union1d(working[changes.any(axis=0)], rows)
         signed = (beta[:, moved] - alpha[moved]) * y[moved]
-        margins = self.report.margins + y * (self._products.scores(moved, signed) + ends[:, 1:])
+        margins = self.solution.margins + y * (self._products.scores(moved, signed) + ends[:, 1:])
         size = np.abs(margins).max(axis=1)
         reach = np.outer(ROUNDING * (np.abs(signed) @ norms[moved]), norms)
         reach += ROUNDING * size[:, None]
@@ -114,19 +112,19 @@ class Bounds:
             gap[lowest < _CLEAR] = np.inf
         else:
             gap += np.vecdot(room, np.maximum(1 - stretch[:, None] * least, 0.0))
-        gap += 2 * self.report.residuals.stationarity + (stretch - 1) ** 2 * squared_norm
-        gap += 2 * (1 + size) * imbalance * self.formulation.offset
+        gap += 2 * self.solution.kkt.terms["stationarity"] + (stretch - 1) ** 2 * squared_norm
+        gap += 2 * (1 + size) * imbalance * self.form.offset
         proved = gap < -own_beta * own_margin - np.abs(own_beta) * own_reach
         return np.where(proved, np.where(own_beta > 0, MISTAKE, RIGHT), UNDECIDED).astype(np.int8)
 
     def _search(self, rows: Indices, working: Indices) -> NDArray[np.int8]:
         from qpsvm.studies.loo_pivots import lower_alphas
 
-        report, products, y = self.report, self._products, self.solution.data.y
-        facts = np.array([y, report.alpha, report.costs, report.margins, products.norms])
+        margins, products, y = self.solution.margins, self._products, self.solution.data.y
+        facts = np.array([y, self._alpha, self._costs, margins, products.norms])
         among, places = products.between(working, working), np.full(len(y), -1)
         places[working] = np.arange(len(working))
-        worth = _OVERSHOOT * self._typical_alpha / min(1.0, np.abs(report.margins).max() or 1.0)
+        worth = _OVERSHOOT * self._typical_alpha / min(1.0, np.abs(margins).max() or 1.0)
         found, step = [], max(1, _BATCH_CELLS // len(y))
         for group in np.array_split(rows, -(-len(rows) // _LARGEST_WORKING_SET)):
             with np.errstate(all="ignore"):  # a point that is not finite proves nothing
@@ -136,7 +134,7 @@ class Bounds:
                     products.between(group, working),
                     facts[:, group],
                     places[group],
-                    self.formulation.offset,
+                    self.form.offset,
                     products.rank,
                     worth,
                 )
@@ -146,14 +144,22 @@ class Bounds:
 
     @cached_property
     def _products(self) -> Products:
-        data = self.solution.data
-        return products_of(Problem.pose(data, self.formulation.common_form(data.weights)).rows)
+        return products_of(pose(self.solution.formulation, self.solution.data).rows)
+
+    @property
+    def _alpha(self) -> Array:
+        assert self.solution.alpha is not None
+        return self.solution.alpha
+
+    @cached_property
+    def _costs(self) -> Array:
+        return self.form.costs(self.solution.data.weights)
 
     @cached_property
     def _freedom(self) -> Array:
         """How far each α is from its nearer bound."""
-        return np.minimum(self.report.alpha, self.report.costs - self.report.alpha).clip(0)
+        return np.minimum(self._alpha, self._costs - self._alpha).clip(0)
 
     @cached_property
     def _typical_alpha(self) -> float:
-        return float(np.median(self.report.alpha[self.report.alpha > 0]))
+        return float(np.median(self._alpha[self._alpha > 0]))

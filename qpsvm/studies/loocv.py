@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from formulations.base import Formulation, Indices
-from formulations.hinge import C_from_lam, RegularizedHinge
+from formulations.base import Indices
+from formulations.formulation import Formulation
+from formulations.hinge import C_from_lam
 from formulations.soft_margin import SoftMargin
 from qpsvm import text
 from qpsvm.core.attempt import DEFAULT_TOL
-from qpsvm.core.inputs import rows_or_gram
+from qpsvm.core.inputs import DataOptions, require_formulation, training_data
 from qpsvm.core.solution import Solution, Status
-from qpsvm.core.solve import require_formulation, solve
-from qpsvm.data.dataset import ClassWeight, as_dataset
+from qpsvm.core.solve import solve
 from qpsvm.studies.jobs import run_all, worker_count
 from qpsvm.studies.loo_bounds import MISTAKE, RIGHT, UNDECIDED, Bounds
 
@@ -99,9 +99,7 @@ def loocv(
     solver: str = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
-    sample_weight: Any = None,
-    class_weight: ClassWeight = None,
-    positive: Any = None,
+    **options: Unpack[DataOptions],
 ) -> LeaveOneOut:
     """Count the rows that the classifier trained on all the others gets wrong.
 
@@ -113,10 +111,7 @@ def loocv(
     if not isinstance(formulation, Formulation):
         formulation, X, y = SoftMargin(), formulation, X if y is None else y
     workers = worker_count(n_jobs)
-    X = rows_or_gram(X, formulation)
-    data = as_dataset(
-        X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
-    )
+    data = training_data(formulation, X, y, options)
     fit = partial(solve, solver=solver, tol=tol, time_limit=time_limit)
     solution = fit(formulation, data)
     verdicts, refits = np.full(data.n, UNDECIDED, np.int8), 0
@@ -148,11 +143,11 @@ def _settle(
 
 def _refit(solution: Solution, row: int, fit: Callable[..., Solution]) -> int:
     formulation, data = solution.formulation, solution.data
-    if isinstance(formulation, RegularizedHinge):
-        C = C_from_lam(formulation.lam, data.weights.sum())
-        formulation = SoftMargin(C, offset=formulation.offset)
     weights = data.weights.copy()
     weights[row] = 0.0
+    if formulation.price_name != "C":
+        C = C_from_lam(formulation.get_params()[formulation.price_name], data.weights.sum())
+        formulation = formulation.with_C(C, weights.sum())
     if formulation.offset and not weights[data.y == data.y[row]].any():
         return MISTAKE  # one class is left, and θ₀ alone gives every point its label
     refit = fit(formulation, replace(data, weights=weights), warm_start=solution)

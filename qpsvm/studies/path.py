@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from formulations.base import Formulation
 from formulations.errors import InputError
-from formulations.hinge import RegularizedHinge, lam_from_C
+from formulations.formulation import Formulation
 from formulations.soft_margin import SoftMargin
 from qpsvm import text
 from qpsvm.core.attempt import DEFAULT_TOL, Goal
-from qpsvm.core.inputs import rows_or_gram
+from qpsvm.core.inputs import DataOptions, training_data
 from qpsvm.core.solution import Solution
 from qpsvm.core.solve import solve
-from qpsvm.data.dataset import ClassWeight, as_dataset
 from qpsvm.kernels.rows import sharing_gram
-from qpsvm.routes.shared_bands import shares_bands, solutions_between
+from qpsvm.studies.shared_bands import shares_bands, solutions_between
 from qpsvm.threads import threads_for
 
 if TYPE_CHECKING:
@@ -74,16 +72,6 @@ class Path(text.Printed, Sequence[Solution]):
         ]
 
 
-def with_C(formulation: Formulation, C: float, total_weight: float) -> Formulation:
-    """The formulation at another C; for the hinge form, at the λ that matches it."""
-    if isinstance(formulation, RegularizedHinge):
-        return replace(formulation, lam=lam_from_C(C, total_weight))
-    if not hasattr(formulation, "C"):
-        raise InputError(f"{formulation!r} has no C to vary: use a soft margin")
-    changes: dict[str, Any] = {"C": C}
-    return replace(formulation, **changes)
-
-
 def path(
     formulation: Formulation | Any,
     X: Any = None,
@@ -93,27 +81,19 @@ def path(
     solver: str = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
-    sample_weight: Any = None,
-    class_weight: ClassWeight = None,
-    positive: Any = None,
+    **options: Unpack[DataOptions],
 ) -> Path:
     """Solve at each of `Cs`, with warm starts. `time_limit` is for each solve.
 
-    `path(X, y, Cs)` takes the soft margin.
+    `path(X, y, Cs)` takes the soft margin. The other keywords are those of `solve`.
     """
     if not isinstance(formulation, Formulation):
         formulation, X, y, Cs = SoftMargin(), formulation, X, y if Cs is None else Cs
     values = tuple(() if Cs is None else Cs)
     if not values:
         raise InputError("path needs Cs, a list of at least one value of C")
-    data = as_dataset(
-        rows_or_gram(X, formulation),
-        y,
-        sample_weight=sample_weight,
-        class_weight=class_weight,
-        positive=positive,
-    )
-    formulations = {C: with_C(formulation, C, data.weights.sum()) for C in values}
+    data = training_data(formulation, X, y, options)
+    formulations = {C: formulation.with_C(C, data.weights.sum()) for C in values}
     ascending = sorted(formulations)
     solved: dict[float, Solution] = {}
 

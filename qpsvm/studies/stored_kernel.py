@@ -31,7 +31,6 @@ def with_stored_kernel(
     if isinstance(kernel, Precomputed):
         across = validation.X[:, training.row_numbers]
     else:
-        scaling = training.standardizer
-        across = rows.kernel(scaling.apply(validation.X) if scaling else validation.X, training.X)
+        across = rows.kernel(training.encoded(validation.X), training.X)
     stored = Dataset(rows.matrix.dense(), training.y, training.weights, training.classes)
     return _Tested(), stored, replace(validation, X=across)

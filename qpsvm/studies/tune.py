@@ -2,24 +2,23 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from formulations.base import Array, Formulation, Indices
+from formulations.base import Array
 from formulations.errors import InputError, require_positive
+from formulations.formulation import Formulation
 from formulations.hinge import C_from_lam, RegularizedHinge, lam_from_C
 from formulations.soft_margin import SoftMargin
 from qpsvm.core.attempt import DEFAULT_TOL
-from qpsvm.core.inputs import kernel_data, kernel_of, rows_or_gram
+from qpsvm.core.inputs import DataOptions, fitted, require_formulation, training_data
 from qpsvm.core.solution import Solution, Status
-from qpsvm.core.solve import require_formulation, solve
-from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
+from qpsvm.core.solve import solve
+from qpsvm.data.dataset import Dataset
 from qpsvm.studies.jobs import run_all, worker_count
-from qpsvm.studies.path import with_C
 from qpsvm.studies.splits import Fold, Split, split_rows
 from qpsvm.studies.stored_kernel import with_stored_kernel
 from qpsvm.studies.tuning import Candidate, Tuning, best_of
@@ -51,14 +50,11 @@ def tune(
     validation_size: float | None = None,
     test_size: float | None = None,
     seed: int = 0,
-    standardize: bool = False,
     n_jobs: int | None = None,
     solver: str = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
-    sample_weight: Any = None,
-    class_weight: ClassWeight = None,
-    positive: Any = None,
+    **options: Unpack[DataOptions],
 ) -> Tuning:
     """Choose among `Cs` or `lams` by validation error; a tie goes to more regularization.
 
@@ -66,6 +62,7 @@ def tune(
     stratified. `folds` cross-validates on the rows outside the test part instead: it is a number,
     a scikit-learn splitter, or pairs of training and validation rows, which leave the rest for the
     test. `standardize` is fitted on each training part. `time_limit` is for each solve.
+    The other keywords are those of `solve`.
 
     The choice is refitted on every row outside the test part, and only then is that part read.
     """
@@ -74,24 +71,23 @@ def tune(
     if not isinstance(formulation, Formulation):
         default = SoftMargin() if lams is None else RegularizedHinge(1.0)
         formulation, X, y, Cs = default, formulation, X, y if Cs is None else Cs
-    X = rows_or_gram(X, formulation)
-    data = as_dataset(
-        X, y, sample_weight=sample_weight, class_weight=class_weight, positive=positive
-    )
+    # These two are fitted on each training part, which must not see the held-out rows.
+    transform = options.pop("standardize", False), options.pop("features", None)
+    data = training_data(formulation, X, y, options)
     if data.standardizer is not None:
         raise InputError(
             "this Dataset was standardized on all its rows, the held-out ones too: pass the raw "
             "data and standardize=True"
         )
-    _, data = kernel_data(formulation, data)  # γ="scale" is left for each training part to fill in
+    _, data = fitted(formulation, data)  # γ="scale" is left for each training part to fill in
     split = split_rows(data, folds, validation_size, test_size, seed)
     grid = _grid(formulation, Cs, lams, float(data.weights[split.development].sum()))
     fit = partial(solve, solver=solver, tol=tol, time_limit=time_limit)
-    candidates = _validate(grid, data, split, standardize, fit, n_jobs)
+    candidates = _validate(grid, data, split, transform, fit, n_jobs)
 
     solution, test_error = None, None
     if best := best_of(candidates):
-        solution = fit(best[0].formulation, _training(data, split.development, standardize))
+        solution = fit(best[0].formulation, data.take(split.development).transformed(*transform))
         if solution.status is Status.OPTIMAL and len(split.test):
             test_error = _error(solution, data.take(split.test))
     return Tuning(data, split, candidates, solution, test_error)
@@ -106,7 +102,7 @@ def _grid(
     """The candidates, most regularized first. C and λ are matched on the rows of the refit."""
     if Cs is not None and lams is not None:
         raise InputError("give Cs or lams, not both: λ is 1/(nC)")
-    hinge, half = isinstance(formulation, RegularizedHinge), getattr(formulation, "half", True)
+    hinge, half = formulation.price_name == "lam", formulation.get_params().get("half", True)
     if lams is not None or (hinge and Cs is None):
         values = _values("lams", DEFAULT_LAMS if lams is None else lams)
         pairs = [(C_from_lam(lam, total_weight, half=half), lam) for lam in reversed(values)]
@@ -116,10 +112,8 @@ def _grid(
             (C, 0.0 if math.isinf(C) else lam_from_C(C, total_weight, half=half)) for C in values
         ]
     if hinge:
-        return [
-            _Point(RegularizedHinge(lam, offset=formulation.offset), C, lam) for C, lam in pairs
-        ]
-    return [_Point(with_C(formulation, C, total_weight), C, lam) for C, lam in pairs]
+        return [_Point(formulation.with_params(lam=lam), C, lam) for C, lam in pairs]
+    return [_Point(formulation.with_C(C, total_weight), C, lam) for C, lam in pairs]
 
 
 def _values(name: str, given: Iterable[float]) -> list[float]:
@@ -135,7 +129,7 @@ def _validate(
     grid: Sequence[_Point],
     data: Dataset,
     split: Split,
-    standardize: bool,
+    transform: tuple[bool, Any],
     fit: Callable[..., Solution],
     n_jobs: int | None,
 ) -> tuple[Candidate, ...]:
@@ -143,7 +137,7 @@ def _validate(
     pieces = min(len(grid), max(1, worker_count(n_jobs) // len(split.folds)))
     cuts = [len(grid) * piece // pieces for piece in range(pieces + 1)]
     tasks = (
-        (grid[start:stop], data, fold, standardize, fit)
+        (grid[start:stop], data, fold, transform, fit)
         for fold in split.folds
         for start, stop in pairwise(cuts)
     )
@@ -158,15 +152,15 @@ def _score_path(
     grid: Sequence[_Point],
     data: Dataset,
     fold: Fold,
-    standardize: bool,
+    transform: tuple[bool, Any],
     fit: Callable[..., Solution],
 ) -> list[_Score]:
-    training = _training(data, fold.training, standardize)
+    training = data.take(fold.training).transformed(*transform)
     validation = data.take(fold.validation)
     formulations = [point.formulation for point in grid]
-    if kernel := kernel_of(formulations[0]):
+    if kernel := formulations[0].kernel:
         kernel, training, validation = with_stored_kernel(kernel, training, validation)
-        formulations = [replace(each, kernel=kernel) for each in formulations]  # type: ignore[call-arg]
+        formulations = [each.with_params(kernel=kernel) for each in formulations]
     scores, last = [], None
     for formulation in formulations:
         solution = fit(formulation, training, warm_start=last)
@@ -185,10 +179,6 @@ def _candidate(point: _Point, scores: Sequence[_Score], sizes: Array) -> Candida
     training, validation = np.average(errors, axis=0, weights=sizes).tolist()
     spread = float(errors[:, 1].std()) if len(scores) > 1 else math.nan
     return Candidate(*point, status, training, validation, spread, tuple(errors[:, 1].tolist()))
-
-
-def _training(data: Dataset, rows: Indices, standardize: bool) -> Dataset:
-    return data.take(rows).standardized() if standardize else data.take(rows)
 
 
 def _error(solution: Solution, held_out: Dataset) -> float:

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from formulations.base import Formulation
 from formulations.errors import InputError
-from formulations.hinge import RegularizedHinge
+from formulations.formulation import Formulation
 from qpsvm import text
 from qpsvm.core.solution import Solution, Status
 from qpsvm.data.dataset import Dataset
@@ -63,7 +62,7 @@ class Tuning(text.Printed):
     @property
     def parameter(self) -> str:
         """What was held fixed from fold to fold: "lam" for the hinge form, else "C"."""
-        return "lam" if isinstance(self.candidates[0].formulation, RegularizedHinge) else "C"
+        return self.candidates[0].formulation.price_name
 
     @property
     def best(self) -> Candidate | None:
@@ -155,7 +154,7 @@ class Tuning(text.Printed):
         if self.solution is None:
             return []
         tied = f", the most regularized of {len(self.ties)} tied" if len(self.ties) > 1 else ""
-        standardized = "" if self.solution.data.standardizer is None else ", standardized"
+        standardized = "" if self.solution.data.inputs.standardizer is None else ", standardized"
         return [
             ("chosen", f"{self.solution.formulation!r}{tied}"),
             ("refit", f"{self.solution.status} on {self.solution.data.n:,} rows{standardized}"),

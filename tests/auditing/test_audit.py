@@ -15,7 +15,7 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 
 import qpsvm
 from qpsvm import InputError, audit
-from qpsvm.auditing.check import liblinear_judge
+from qpsvm.auditing.judge import liblinear_judge
 from tests.support import CASES, blobs, case_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -10,7 +10,6 @@ from scipy import sparse
 import qpsvm
 from qpsvm import HardMargin, InputError, SoftMargin, check
 from qpsvm.cli.output import plain
-from qpsvm.core import solve as runner
 from qpsvm.data.rows import Rows
 from tests.support import CASES, blobs, case_data, case_formulations, separable
 
@@ -72,7 +71,7 @@ def test_a_whole_answer_takes_no_solve_and_few_passes(monkeypatch, shift, error)
             return original(*arguments)
 
         monkeypatch.setattr(Rows, name, counted)
-    monkeypatch.delattr(runner, "solve")
+    monkeypatch.delattr("qpsvm.auditing.judge.answer")
     report = check(SOFT, X + shift, y, **classifier(best), alpha=best.alpha * error)
     assert report.ok == (error == 1)
     assert report.kkt.conditions

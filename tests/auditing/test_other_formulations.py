@@ -118,7 +118,7 @@ def test_multipliers_on_a_kernel(formulation):
     ("formulation", "answer", "words"),
     [
         (qpsvm.ZeroOne(), {"theta": [1, 1, 1]}, "no KKT conditions"),
-        (qpsvm.L1SVM(), {"alpha": np.ones(60)}, "give θ and θ₀"),
+        (InABall(), {"alpha": np.ones(60)}, "give θ and θ₀"),
         (qpsvm.SoftMarginDual(kernel="rbf"), {"theta": [1, 1, 1]}, "there is no θ"),
         (
             qpsvm.SoftMarginDual().subject_to(low=lambda m: m.alpha <= 0.5),

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import qpsvm
-from qpsvm.certify.family import Answer
-from qpsvm.certify.gap import centred_answer, check_answer
+from formulations.base import Answer
+from qpsvm.certify.gap import check_answer
 from qpsvm.certify.offset import offset_interval
 from qpsvm.certify.witness import check_witness
 from tests.support import CASES, blobs, case_data, case_formulations, posed
@@ -86,10 +86,10 @@ def test_the_gap_is_primal_minus_dual():
 def test_exact_answers_pass_and_nearby_ones_fail(name):
     problem = posed(case_formulations(name)[0], *case_data(name))
     theta, theta0, alpha = exact_answer(name)
-    assert check_answer(problem, centred_answer(problem, theta, theta0, alpha), TOL).ok
+    assert check_answer(problem, problem.centred(Answer(theta, theta0, alpha)), TOL).ok
     wrong = 1.002 * theta if theta.any() else theta + 1e-6
     theta0 += problem.shift_of_scores(theta - wrong)
-    assert not check_answer(problem, centred_answer(problem, wrong, theta0, alpha), TOL).ok
+    assert not check_answer(problem, problem.centred(Answer(wrong, theta0, alpha)), TOL).ok
 
 
 def test_an_imbalance_times_a_far_origin_cannot_forge_v():
@@ -110,15 +110,15 @@ def test_an_imbalance_times_a_far_origin_cannot_forge_v():
     assert np.linalg.norm(reading.theta - CASES["shift_1e9_soft"]["theta"]) > 1
 
     problem = posed(qpsvm.SoftMargin(1), X, y)
-    forged = centred_answer(problem, reading.theta, reading.theta0 - reading.theta @ centre, alpha)
+    forged = problem.centred(Answer(reading.theta, reading.theta0 - reading.theta @ centre, alpha))
     assert not check_answer(problem, forged, TOL)["stationarity"].ok
 
 
 def test_says_when_rounding_explains_the_gap():
     X, y = np.array([[0.1], [0.2], [0.7], [0.3]]), np.array([1.0, 1.0, 1.0, -1.0])
-    report = qpsvm.solve(qpsvm.SoftMargin(0.7), X, y).kkt
-    assert report.ok
-    nudged = Answer(np.zeros(1), 1.0, report.alpha * (1 + np.array([4e-16, -4e-16, 0, 0])))
+    best = qpsvm.solve(qpsvm.SoftMargin(0.7), X, y)
+    assert best.kkt.ok
+    nudged = Answer(np.zeros(1), 1.0, best.alpha * (1 + np.array([4e-16, -4e-16, 0, 0])))
     again = check_answer(posed(qpsvm.SoftMargin(0.7), X, y), nudged, TOL)
     assert again.by_rounding
     assert "rounding" in str(again)

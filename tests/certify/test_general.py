@@ -8,7 +8,7 @@ import qpsvm
 from formulations.errors import InputError
 from qpsvm.certify.conic.check import check_problem
 from qpsvm.core.attempt import Goal
-from qpsvm.solvers.cvxpy.family import run_solver
+from qpsvm.solvers.cvxpy.run import run_solver
 from tests.support import CASES, blobs, case_data, case_formulations
 
 
@@ -160,7 +160,7 @@ def test_a_violation_is_named_with_its_entry():
     assert check_problem(problem).ok
     x.value = np.array([2, 0.999, 2])
     (failure,) = check_problem(problem, names={"floor": floor}).failures
-    assert (failure.name, failure.subject, failure.worst) == ("feasibility", "floor", (1,))
+    assert (failure.name, failure.subject, failure.worst_rows) == ("feasibility", "floor", (1,))
 
 
 def test_attributes_and_domains_are_constraints():

@@ -27,7 +27,7 @@ def test_compare_with_a_kernel_takes_the_two_duals():
         (("--gamma", 1), "--gamma needs --kernel"),
         (("--kernel", "rbf", "--degree", 2), "--degree needs --kernel poly"),
         (("--kernel", "rbf", "--gamma", "wide"), "gamma must be a positive number"),
-        (("--kernel", "rbf", "-f", "hinge"), "hinge takes no kernel"),
+        (("--kernel", "rbf", "-f", "l1"), "l1 takes no kernel"),
         (("--kernel", "precomputed"), "150 × 4"),
     ],
 )

@@ -11,6 +11,7 @@ import qpsvm
 from qpsvm import limits
 from qpsvm.solvers.cvxpy import family as declared
 from qpsvm.solvers.cvxpy import quirks
+from qpsvm.solvers.cvxpy.run import Run
 from tests.support import assert_close, blobs, case_data
 
 SOFT = qpsvm.SoftMargin()
@@ -65,12 +66,12 @@ def test_a_solver_that_lies_is_not_believed(monkeypatch):
     def lie(problem, *_):
         for variable in problem.variables():
             variable.value = np.ones(variable.shape)
-        return "optimal"
+        return Run("optimal", compiled=())
 
     monkeypatch.setattr(declared, "run_solver", lie)
     solution = qpsvm.solve(SOFT, *blobs(), solver="osqp", polish=False)
     assert (solution.status, solution.solver) == ("inaccurate", "osqp")
-    monkeypatch.setattr(declared, "run_solver", lambda *_: "infeasible")
+    monkeypatch.setattr(declared, "run_solver", lambda *_: Run("infeasible"))
     solution = qpsvm.solve(qpsvm.HardMargin(), *case_data("base_hard"), solver="osqp")
     assert solution.status == "inaccurate"
     assert solution.margin_bound >= qpsvm.solve(qpsvm.HardMargin(), *case_data("base_hard")).margin
@@ -151,10 +152,10 @@ def test_a_class_is_not_a_formulation():
 
 def test_too_much_for_cvxpy_is_refused(monkeypatch):
     with pytest.raises(qpsvm.InputError, match=r"1,000,000 × 1 is past the limit.*native"):
-        qpsvm.solve(SOFT, *blobs(1_000_000, 1), solver="osqp")
+        qpsvm.solve(SOFT, *blobs(1_000_000, 1), solver="osqp", polish=False)
     monkeypatch.setattr(limits, "usable_memory", lambda: 10**8)
     with pytest.raises(qpsvm.InputError, match=r"GB of memory.*native"):
-        qpsvm.solve(SOFT, *blobs(20_000, 50), solver="osqp")
+        qpsvm.solve(SOFT, *blobs(20_000, 50), solver="osqp", polish=False)
 
 
 def test_a_small_solve_loads_nothing_heavy():
@@ -172,7 +173,7 @@ def test_a_users_own_formulations_file_gets_a_clear_error(tmp_path):
 
 
 def test_every_export_exists_and_is_typed():
-    source = Path(qpsvm.__file__).read_text(encoding="utf-8")
+    source = Path(qpsvm.__file__).with_suffix(".pyi").read_text(encoding="utf-8")
     for name in qpsvm.__all__:
         assert getattr(qpsvm, name) is not None
         assert f"import {name} as {name}" in source

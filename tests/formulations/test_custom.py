@@ -10,7 +10,7 @@ from scipy.optimize import linprog, minimize
 from sklearn.svm import NuSVC
 
 import qpsvm
-from qpsvm.solvers.cvxpy import conic as custom
+from qpsvm.solvers.cvxpy.run import run_solver
 from tests.support import CASES, SOLVABLE, assert_witness, blobs, case_data, case_formulations
 
 X, y = blobs(40, 4, apart=1.5)
@@ -73,39 +73,39 @@ def test_no_wrong_answer_is_optimal_on_the_exact_cases(name):
     assert sparse_one.objective == pytest.approx(expected, rel=1e-6, abs=0)
 
 
-@pytest.mark.parametrize("formulation", [Mine(), qpsvm.L1SVM(), qpsvm.NuSVM(), Mine(1e-8)])
-def test_a_solver_that_is_slightly_off_is_caught(formulation, monkeypatch):
-    def careless(problem, *arguments, run=custom.run_solver):
-        claim = run(problem, *arguments)
+def make_solvers_careless(monkeypatch, factor):
+    def careless(problem, *arguments, **settings):
+        run = run_solver(problem, *arguments, **settings)
         for variable in problem.variables():
             if variable.name() == "theta" and variable.value is not None:
-                variable.value = 1.01 * variable.value
-        return claim
+                variable.value = factor * variable.value
+        return run
 
-    monkeypatch.setattr(custom, "run_solver", careless)
-    solution = qpsvm.solve(formulation, X, y)
+    for module in ("conic", "family", "rescaling"):
+        monkeypatch.setattr(f"qpsvm.solvers.cvxpy.{module}.run_solver", careless)
+
+
+@pytest.mark.parametrize("formulation", [Mine(), qpsvm.L1SVM(), qpsvm.NuSVM(), Mine(1e-8)])
+def test_a_solver_that_is_slightly_off_is_caught(formulation, monkeypatch):
+    make_solvers_careless(monkeypatch, 1.01)
+    mendable = not isinstance(formulation, Mine)
+    solution = qpsvm.solve(formulation, X, y, solver="clarabel", polish=not mendable)
     assert solution.status == "inaccurate"
     assert "does not bear it out" in solution.message
 
 
 def test_a_gap_that_does_not_pin_theta_is_not_optimal(monkeypatch):
-    def careless(problem, *arguments, run=custom.run_solver):
-        claim = run(problem, *arguments)
-        theta = next(each for each in problem.variables() if each.name() == "theta")
-        theta.value = 1.1 * theta.value
-        return claim
-
-    monkeypatch.setattr(custom, "run_solver", careless)
+    make_solvers_careless(monkeypatch, 1.1)
     flat = writing(lambda m: (cp.sum_squares(m.theta) + 1e-5 * cp.sum_squares(1 - m.margins), {}))
     solution = qpsvm.solve(flat, X, y, tol=1e-4 / 2)
     assert [each.name for each in solution.kkt.failures] == ["distance"]
 
 
-def test_l1_has_exact_zeros_and_no_alpha():
+def test_l1_has_exact_zeros_in_theta_and_alpha():
     solution = qpsvm.solve(qpsvm.L1SVM(0.1), np.hstack([X, 0.01 * X]), y)
     assert solution.theta[:4].any()
     assert not solution.theta[4:].any()
-    assert solution.alpha is None
+    assert set(solution.support) == set(np.flatnonzero(solution.margins < 1 + 1e-9))
     assert solution.multipliers["margin"].sum() == pytest.approx(solution.objective)
 
 
@@ -165,7 +165,7 @@ def test_a_constraint_that_fixes_a_weight_at_zero_drops_its_column(base):
     without = qpsvm.solve(base, X[:, 1:] + 1e6, y)
     assert solution.status == "optimal"
     np.testing.assert_allclose(solution.theta, [0, *without.theta], atol=1e-6)
-    pull = (without.alpha * y) @ X[:, 0] * base.common_form(np.ones(40)).unit
+    pull = (without.alpha * y) @ X[:, 0] * base.common_form(without.data).unit
     assert solution.multipliers["blind"] == pytest.approx(pull, rel=1e-5)
 
 
@@ -235,7 +235,7 @@ def test_bad_formulations_are_refused(make, cause):
 
 
 def test_other_refusals():
-    with pytest.raises(qpsvm.InputError, match="standard five"):
+    with pytest.raises(qpsvm.InputError, match=r"native cannot solve Mine.*clarabel"):
         qpsvm.solve(Mine(), X, y, solver="native")
     with pytest.raises(qpsvm.InputError, match=r"smaller class's share, 0\.2"):
         qpsvm.solve(qpsvm.NuSVM(0.5), X, np.arange(40) < 4)

@@ -1,5 +1,6 @@
 import json
 
+import cvxpy as cp
 import highspy
 import numpy as np
 import osqp
@@ -20,6 +21,20 @@ FORMULATIONS = [
     qpsvm.SoftMarginDual(0.7, offset=False, half=False),
     qpsvm.RegularizedHinge(0.05),
     qpsvm.SoftMarginDual(0.7, kernel=qpsvm.RBF(0.5)),
+]
+MEMBERS = [
+    qpsvm.L1SVM(0.7),
+    qpsvm.ElasticNetSVM(0.7),
+    qpsvm.SquaredHinge(0.7),
+    qpsvm.HuberSVM(0.7, offset=False),
+    qpsvm.PinballSVM(0.7),
+    qpsvm.LeastSquaresSVM(0.7),
+    qpsvm.NuSVM(0.43),
+]
+FORMULATIONS += [*MEMBERS, *(each.dual() for each in MEMBERS)]
+FORMULATIONS += [
+    qpsvm.SoftMargin(0.7).subject_to(box=lambda m: m.theta <= 0.4),
+    qpsvm.SoftMargin(0.7).subject_to(capped=lambda m: m.slack <= 0.5),
 ]
 
 
@@ -67,7 +82,8 @@ def test_other_solvers_find_the_optimum_in_the_file(tmp_path, formulation, name,
     sign = -1 if "dual" in formulation.name else 1
     assert sign * objective == pytest.approx(best.objective, rel=1e-8)
     assert qpsvm.check(formulation, X, y, sample_weight=weights, **program.split(x)).ok
-    assert not qpsvm.check(formulation, X, y, sample_weight=weights, **program.split(1.01 * x)).ok
+    wrong = {name: 1.01 * part for name, part in program.split(x).items()}
+    assert not qpsvm.check(formulation, X, y, sample_weight=weights, **wrong).ok
 
 
 def test_a_wrong_slack_fails_beside_a_right_classifier():
@@ -106,8 +122,9 @@ def test_a_large_program_is_stored_sparse_only(tmp_path):
 def test_what_cannot_be_exported_is_refused(tmp_path):
     with pytest.raises(InputError, match="export the primal"):
         qpsvm.quadratic_program(qpsvm.SoftMarginDual(), *blobs(5001))
-    with pytest.raises(InputError, match="not L1SVM"):
-        qpsvm.quadratic_program(qpsvm.L1SVM(), *blobs())
+    ball = qpsvm.L1SVM().subject_to(ball=lambda m: cp.norm(m.theta) <= 1)
+    with pytest.raises(InputError, match="no convex quadratic or linear program"):
+        qpsvm.quadratic_program(ball, *blobs())
     with pytest.raises(InputError, match="has 3 values"):
         qpsvm.quadratic_program(qpsvm.SoftMargin(), *blobs()).split([1, 2, 3])
     result = run("export", "breast_cancer", "-o", tmp_path / "qp.npz", "-o", tmp_path / "qp.lp")

@@ -36,7 +36,7 @@ def test_alpha_counts_the_textbooks_mistakes(offset, form, kernel):
 
 def test_it_stops_on_data_that_is_not_separable():
     found = qpsvm.solve(qpsvm.Perceptron(max_mistakes=500), *blobs(apart=0.1))
-    assert (found.status, found.mistakes) == ("limit", 500)
+    assert (found.status, found.alpha.sum()) == ("limit", 500)
     assert found.margin < 0
     assert "misclassified" in found.message
 

@@ -54,10 +54,12 @@ def test_what_is_not_unique_is_no_disagreement(name):
     assert qpsvm.compare(*case_data(name), C=1 / 64, solvers=["native", "clarabel"]).agree
 
 
-def test_an_unverified_row_disagrees():
+def test_an_unfinished_row_neither_agrees_nor_disagrees():
     comparison = qpsvm.compare([qpsvm.SoftMargin()], *blobs(500), time_limit=1e-9)
     assert not comparison.agree
-    assert "soft on osqp is limit" in str(comparison)
+    assert not comparison.disagree
+    assert "soft on osqp is unfinished" in str(comparison)
+    assert "DOES NOT AGREE" not in str(comparison)
 
 
 def test_verified_answers_that_differ_disagree():

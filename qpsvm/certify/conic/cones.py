@@ -49,6 +49,12 @@ class Orthant(Cone):
         sign = 1 if isinstance(self.constraint, kinds.NonNeg) else -1
         return _column(sign * self.constraint.expr)
 
+    def multipliers(self) -> Array | None:
+        (dual,) = self.constraint.dual_variables
+        if dual.value is None:
+            return None
+        return np.reshape(dual.value, dual.shape, order="F").astype(float).reshape(-1, 1)
+
     def shortfall(self, rows: Array, *, dual: bool) -> Array:
         return np.maximum(-rows[:, 0], 0)
 

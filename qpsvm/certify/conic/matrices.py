@@ -1,7 +1,8 @@
 """A cvxpy problem as matrices: its natural sizes, and bounds on its minimum near a point."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import clarabel
@@ -15,6 +16,7 @@ from formulations.base import Array, Indices, Matrix
 UNCOMPILABLE = (ValueError, NotImplementedError, cp.SolverError, cp.DCPError)
 _LARGEST_SVD = 5_000_000  # cells
 _RESOLVED = 1e-9
+_SAMPLED_ROWS = 1000  # of A, for what only needs to be typical
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +45,19 @@ class ConicForm:
     def is_variable(self) -> Any:
         return abs(self.reader).sum(axis=0) > 0
 
+    @cached_property
     def natural_sizes(self) -> Array:
         """How large each entry of z must be to rival the constants beside it; 0 without any."""
-        cells = self.A.tocoo()
-        constants = self._largest_in_cone(np.abs(self.b))[cells.row]
-        used = constants > 0
-        ratios = constants[used] / np.abs(cells.data[used])
-        sizes = _lower_medians(ratios, cells.col[used], len(self.c))
+        constants = self._largest_in_cone(np.abs(self.b))
+        columns = (
+            sparse.diags_array(np.divide(1, constants, where=constants > 0, out=0 * constants))
+            @ self.A
+        ).tocsc()
+        columns.eliminate_zeros()
+        counts = np.diff(columns.indptr)
+        owners = np.repeat(np.arange(len(counts)), counts)
+        used = np.arange(len(owners)) % np.maximum(counts // _SAMPLED_ROWS, 1)[owners] == 0
+        sizes = _lower_medians(1 / np.abs(columns.data[used]), owners[used], len(self.c))
         curvature = self.P.diagonal()
         if not sizes.any() and self.c.any() and curvature.any():
             # With no constants, the only scale is where the squares overtake the linear terms.
@@ -61,11 +69,12 @@ class ConicForm:
     def with_auxiliaries(self, sizes: Array) -> Array:
         """These sizes of the variables, and for each auxiliary the size of what it stands for."""
         sizes = np.where(self.is_variable, sizes, 0.0)
-        cells = self.A.tocoo()
+        cells = self.A[:, np.flatnonzero(sizes == 0)].tocoo()
+        columns, magnitudes = np.flatnonzero(sizes == 0)[cells.col], abs(self.A)
         while not sizes.all():
-            rows = self._largest_in_cone(np.abs(self.b) + abs(self.A) @ sizes)
+            rows = self._largest_in_cone(np.abs(self.b) + magnitudes @ sizes)
             found = np.zeros_like(sizes)
-            np.maximum.at(found, cells.col, rows[cells.row] / np.abs(cells.data))
+            np.maximum.at(found, columns, rows[cells.row] / np.abs(cells.data))
             if not found[sizes == 0].any():
                 break
             sizes = np.where(sizes > 0, sizes, found)
@@ -105,15 +114,41 @@ class ConicForm:
         start = centre @ (self.P @ centre) / 2 + self.c @ centre + self.constant
         return float(start + scale * lower), float(start + scale * upper)
 
+    def bound_from(self, point: Array, multipliers: Array, sizes: Array, moves: Array) -> float:
+        """The lower bound that multipliers in the dual cone give, over the same kind of box."""
+        radii = np.maximum(self.with_auxiliaries(np.abs(self.lift(sizes))), np.abs(point))
+        pull, curvature = self.P @ point, self.P.diagonal()
+        slope = pull + self.c + self.A.T @ multipliers
+        falls = np.abs(slope) * radii
+        steep = (np.diff(self.P.indptr) == 1) & (curvature > 0)
+        falls[steep] = np.minimum(falls[steep], slope[steep] ** 2 / (2 * curvature[steep]))
+        value = (
+            point @ (pull / 2 + self.c) + self.constant - multipliers @ (self.b - self.A @ point)
+        )
+        return float(value - falls.sum() - np.abs(slope @ self.lift(moves)).sum())
+
+    def in_units(self, sizes: Array) -> "ConicForm":
+        """The same problem, with entries of these sizes in the variables and each row near 1."""
+        units = sparse.diags_array(self.with_auxiliaries(np.abs(self.lift(sizes))))
+        A = self.A @ units
+        row_sizes = self._largest_in_cone(np.abs(self.b) + abs(A).sum(axis=1))
+        shrink = 1 / np.where(row_sizes > 0, row_sizes, 1)
+        A, b = (sparse.diags_array(shrink) @ A).tocsc(), shrink * self.b
+        P, reader = units @ self.P @ units, self.reader @ units
+        return replace(self, P=P, c=units @ self.c, A=A, b=b, reader=reader)
+
     def flat_directions(self, sizes: Array) -> Array:
         """Long moves along which the variables' columns nearly cancel, as θ and θ₀ do on rows far
         from the origin. A box would never reach a minimum that lies along one of them."""
         A, radii = self.A.tocsc(), np.abs(self.lift(sizes))
         shared = np.flatnonzero(self.is_variable & (np.diff(A.indptr) > 2))
-        if not 1 < len(shared) <= _LARGEST_SVD / (len(self.b) + 1) / (1 + len(shared) / 100):
+        rows = min(len(self.b), max(2 * _SAMPLED_ROWS, 20 * len(shared))) + 1
+        if not 1 < len(shared) <= _LARGEST_SVD / rows / (1 + len(shared) / 100):
             return np.zeros((len(sizes), 0))
-        columns = A[:, shared].toarray() * radii[shared]
-        columns = columns[np.count_nonzero(columns, axis=1) > 1]
+        block = A[:, shared].tocsr()
+        mixing = np.flatnonzero(np.diff(block.indptr) > 1)
+        step = max(1, len(mixing) // max(_SAMPLED_ROWS, 10 * len(shared)))
+        columns = block[mixing[::step]].toarray() * radii[shared]
         columns /= np.abs(columns).sum(axis=1, keepdims=True)
         _, strengths, directions = np.linalg.svd(columns, full_matrices=False)
         strengths /= strengths.max(initial=0.0)
@@ -149,7 +184,7 @@ def conic_form(
     probe = cp.Variable(entries.size)
     problem = cp.Problem(cp.Minimize(objective), [*constraints, probe == entries])
     data, _, inverse = problem.get_problem_data(cp.CLARABEL, ignore_dpp=True)
-    A, dims = sparse.csc_array(data["A"]), data["dims"]
+    A = sparse.csc_array(data["A"])
     A.eliminate_zeros()
     probed = data["param_prob"].var_id_to_col[probe.id] + np.arange(probe.size)
     marks = A[:, probed]
@@ -157,30 +192,45 @@ def conic_form(
     rows = np.setdiff1d(np.arange(A.shape[0]), marks.indices)
     A = A[:, columns].tocsr()
     P = sparse.csr_array(data.get("P", (len(data["c"]),) * 2))[columns][:, columns]
+    kept = {"A": A[rows], "b": data["b"][rows], "c": data["c"][columns], "P": P}
+    reader = sparse.diags_array(-1 / marks.data) @ A[marks.indices]
+    return _assembled(data | kept, inverse, reader, probe.size)
+
+
+def compiled_form(problem: cp.Problem, data: Any, chain: Any, inverse: Any) -> ConicForm | None:
+    """The form that cvxpy compiled for Clarabel; None if it stores a variable packed."""
+    stand_ins, compiled = chain.compose_var_id_map(), data["param_prob"]
+    places = []
+    for variable in problem.variables():
+        own, *others = stand_ins.get(variable.id, [variable.id])
+        if others or own not in compiled.id_to_var or compiled.id_to_var[own].size != variable.size:
+            return None
+        places.append(compiled.var_id_to_col[own] + np.arange(variable.size))
+    reader = sparse.eye_array(len(data["c"]), format="csr")[np.concatenate(places)]
+    return _assembled(data, inverse, reader, 0)
+
+
+def _assembled(data: Any, inverse: Any, reader: Matrix, dropped_equalities: int) -> ConicForm:
+    dims, size = data["dims"], len(data["c"])
+    equalities = dims.zero - dropped_equalities
+    P = sparse.csr_array(data.get("P", (size, size)))
     P.eliminate_zeros()
     cones = dims_to_solver_cones(dims)
-    cones[0] = clarabel.ZeroConeT(dims.zero - probe.size)
+    if dropped_equalities:
+        cones[0] = clarabel.ZeroConeT(equalities)
     lengths = [
-        *[1] * (dims.zero - probe.size + dims.nonneg),
+        *[1] * (equalities + dims.nonneg),
         *dims.soc,
         *(side * (side + 1) // 2 for side in dims.psd),
         *[3] * (dims.exp + len(dims.p3d)),
         *(len(powers) + 1 for powers in dims.pnd),
     ]
-    b = data["b"][rows]
-    absent = np.isinf(b)  # x ≤ ∞ becomes 0 ≤ 1
-    A_kept = sparse.diags_array(1.0 - absent) @ A[rows]
-    A_kept.eliminate_zeros()
-    return ConicForm(
-        P=P,
-        c=data["c"][columns],
-        constant=float(inverse[-1]["offset"]),
-        A=A_kept,
-        b=np.where(absent, 1.0, b),
-        reader=sparse.diags_array(-1 / marks.data) @ A[marks.indices],
-        cones=cones,
-        cone_of_row=np.repeat(np.arange(len(lengths)), lengths),
-    )
+    A, absent = sparse.csr_array(data["A"]), np.isinf(data["b"])  # x ≤ ∞ becomes 0 ≤ 1
+    A = sparse.diags_array(1.0 - absent) @ A if absent.any() else A
+    A.eliminate_zeros()
+    b, constant = np.where(absent, 1.0, data["b"]), float(inverse[-1]["offset"])
+    cone_of_row = np.repeat(np.arange(len(lengths)), lengths)
+    return ConicForm(P, data["c"], constant, A, b, reader, cones, cone_of_row)
 
 
 def _lower_medians(values: Array, groups: Indices, count: int) -> Array:

@@ -1,18 +1,17 @@
 """How large a cvxpy expression is before its terms cancel."""
 
+import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.affine_atom import AffAtom
-from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
-from cvxpy.atoms.affine.promote import Promote
-from cvxpy.atoms.affine.unary_operators import NegExpression
 from scipy import sparse
 
 from formulations.base import Array
+from formulations.expressions import addends, variable_ids
 
 _NUDGE = 1e-6
 
@@ -27,34 +26,45 @@ def minimized(problem: cp.Problem) -> cp.Expression:
     return -objective.expr if isinstance(objective, cp.Maximize) else objective.expr
 
 
-def addends(expression: cp.Expression) -> Iterator[cp.Expression]:
-    """The terms of a sum, through brackets and scalar factors."""
-    args = expression.args
-    if isinstance(expression, AddExpression | Promote):
-        for arg in args:
-            yield from addends(arg)
-    elif isinstance(expression, NegExpression):
-        yield from (-term for term in addends(args[0]))
-    elif isinstance(expression, DivExpression) and args[1].is_scalar():
-        yield from (term / args[1] for term in addends(args[0]))
-    elif isinstance(expression, MulExpression) and all(arg.is_scalar() for arg in args):
-        factor, rest = args if args[0].is_constant() else args[::-1]
-        yield from (cp.multiply(factor, term) for term in addends(rest))
-    else:
-        yield expression
+def solved_finely(problem: cp.Problem, tol: float) -> bool:
+    """Whether Clarabel left values in a problem that the check itself poses."""
+    accuracy = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tol)
+    with suppress(cp.SolverError), warnings.catch_warnings(action="ignore"):
+        problem.solve(cp.CLARABEL, **accuracy)
+    return problem.status in cp.settings.SOLUTION_PRESENT
+
+
+def terms_of(expression: cp.Expression) -> Iterator[Array]:
+    """The value of each term of a sum that is not a constant."""
+    return (k * dense(term.value) for k, term in addends(expression) if not term.is_constant())
+
+
+def constants_of(expression: cp.Expression) -> Iterator[Array]:
+    return (k * dense(term.value) for k, term in addends(expression) if term.is_constant())
+
+
+def squares_in(expression: cp.Expression, variable: cp.Variable) -> float | None:
+    """The size of the terms that are quadratic in the variable alone; None without any."""
+    squares = [
+        abs(factor * dense(term.value).item())
+        for factor, term in addends(expression)
+        if factor and variable_ids(term) == {variable.id}
+        if term.is_quadratic() and not term.is_affine()
+    ]
+    return sum(squares) if squares else None
 
 
 def slope_in(expression: cp.Expression, variable: cp.Variable) -> Array:
     """How the terms that are linear in the variable alone answer a rise of 1 in every entry."""
     terms = [
-        term
-        for term in addends(expression)
-        if term.is_affine() and [each.id for each in term.variables()] == [variable.id]
+        (factor, term)
+        for factor, term in addends(expression)
+        if variable_ids(term) == {variable.id} and term.is_affine()
     ]
     value, slope = variable.value, np.zeros(expression.shape)
     for level, sign in ((1.0, 1), (0.0, -1)):
         variable.save_value(np.full(variable.shape, level))
-        slope += sign * sum(dense(term.value) for term in terms)
+        slope += sign * sum(factor * dense(term.value) for factor, term in terms)
     variable.save_value(value)
     return slope
 

@@ -5,8 +5,7 @@ from typing import Any
 
 from formulations.errors import InputError
 from formulations.features import PolynomialFeatures
-from qpsvm.data.dataset import Dataset
-from qpsvm.data.feature_map import FeatureMap
+from qpsvm.data.dataset import Dataset, FeatureMap
 from qpsvm.data.rows import Rows
 from qpsvm.io.models.archive import Arrays, Header
 from qpsvm.io.models.parts import matrix, matrix_parts, require_function, require_same_values

@@ -2,37 +2,64 @@
 
 import math
 import os
-from dataclasses import fields, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from formulations.base import Array
 from formulations.errors import InputError
-from qpsvm.core.report import Condition, Report
+from qpsvm.core.report import Basis, Condition, Report
 from qpsvm.core.solution import Solution, Status
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import Classes
+from qpsvm.data.rows import Rows
 from qpsvm.data.standardize import Standardizer
 from qpsvm.io.models.archive import Arrays, Header, opened_archive, write_archive
 from qpsvm.io.models.expansions import expansion_from, expansion_parts
 from qpsvm.io.models.maps import map_from, map_parts
 from qpsvm.io.models.parts import numbers
 from qpsvm.io.models.recipes import formulation_from, recipe_of
-from qpsvm.io.models.saved import Findings, SavedData, SavedReport, SavedSolution, column_means
+from qpsvm.text import printable
 
 _AS_THEY_ARE = ("solver", "message", "seconds", "objective", "margin_bound")
 _NAMED_ARRAYS = ("multipliers", "variables")
-_FINDINGS = tuple(each.name for each in fields(Findings))
+# What a solution works out from its training rows, which a model does not hold.
+_FINDINGS = ("theta_norm", "margin", "zero_one_risk", "hinge_risk", "alpha_unique")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SavedData(Dataset):
+    """All that describes the training data. X has its columns and none of its rows."""
+
+    rows_trained_on: int
+    means: Array
+
+    @property
+    def n(self) -> int:
+        return self.rows_trained_on
+
+
+def column_means(data: Dataset) -> Array:
+    """Each column's mean over the training rows, before any standardizing."""
+    if isinstance(data, SavedData):
+        return data.means
+    used = data.weights > 0
+    means, standardizer = Rows(data.X).combine(used / used.sum()), data.standardizer
+    return means if standardizer is None else means * standardizer.scale + standardizer.mean
 
 
 def save(solution: Solution, path: str | os.PathLike[str]) -> None:
     if solution.theta0 is None:
         raise InputError(f"there is no classifier to save ({solution.status}). {solution.message}")
-    data, standardizer = solution.inputs, solution.inputs.standardizer
+    data, standardizer = solution.data.inputs, solution.data.inputs.standardizer
     header: dict[str, Any] = {
         "formulation": recipe_of(solution.formulation),
         "status": solution.status,
         **{name: getattr(solution, name) for name in (*_AS_THEY_ARE, *_FINDINGS)},
+        "methods": solution.methods,
+        "rows_seen": solution.rows_seen,
         "theta0": solution.theta0,
         "theta0_interval": solution.theta0_interval,
         "data": {
@@ -86,32 +113,35 @@ def load(path: str | os.PathLike[str], *, kernel: Any = None, features: Any = No
         for keyword, given in (("kernel", kernel), ("features", features)):
             if given is not None and (header[keyword] or {}).get("name") != "function":
                 raise InputError(f"{keyword}= is only for a model that was given a function there")
-        feature_map = None
         if header["features"]:
             feature_map = map_from(header["features"], arrays, data, features)
             mapped = np.empty((0, header["features"]["columns"]))
-            data = replace(data, X=mapped, feature_names=None, standardizer=None)
+            data = replace(
+                data, X=mapped, feature_names=None, standardizer=None, feature_map=feature_map
+            )
         expansion = expansion_from(header, arrays, data.d, kernel) if header["kernel"] else None
         named: dict[str, Any] = {
             group: {name: arrays[f"{group}_{i}"] for i, name in enumerate(header[group])}
             for group in _NAMED_ARRAYS
         }
-        return SavedSolution(
+        solution = Solution(
             formulation_from(header["formulation"], expansion.kernel if expansion else None),
             data,
             Status(header["status"]),
             **{name: header[name] for name in _AS_THEY_ARE},
             theta=None if expansion else numbers(arrays, "theta", data.d),
             expansion=expansion,
-            feature_map=feature_map,
             theta0=theta0,
             theta0_interval=interval and (float(interval[0]), float(interval[1])),
             alpha=numbers(arrays, "alpha", data.n) if "alpha" in arrays else None,
             kkt=_report(header["kkt"]),
             raw_kkt=_report(header["raw_kkt"]),
             **named,
-            findings=Findings(*(header[name] for name in _FINDINGS)),
+            methods=tuple(map(printable, header.get("methods", ()))),
+            rows_seen=header.get("rows_seen") and int(header["rows_seen"]),
         )
+        vars(solution).update({name: header[name] for name in _FINDINGS})
+        return solution
 
 
 def _data(described: Header, arrays: Arrays) -> Dataset:
@@ -140,10 +170,24 @@ def _data(described: Header, arrays: Arrays) -> Dataset:
 def _report(described: dict[str, Any] | None) -> Report | None:
     if described is None:
         return None
-    figures = dict(described)
-    conditions = tuple(
-        Condition(**each | {"worst_rows": tuple(each["worst_rows"])})
-        for each in figures.pop("conditions").values()
+    conditions = list(described["conditions"].values())
+    # In version 1, only a report with a condition for each constraint rested on a box.
+    by_constraint = described.get("details", ())
+    tol = described.get("tol", conditions[0]["limit"] if conditions else math.nan)
+    details = [
+        Condition(
+            *(each["name"], each["residual"], each.get("limit", tol), each["ok"]),
+            tuple(each["worst_rows" if "worst_rows" in each else "worst"]),
+            each.get("subject", ""),
+        )
+        for each in by_constraint or conditions
+    ]
+    figures = ("gap", "absolute_gap", "theta_bound", "by_rounding", "undecided")
+    return Report(
+        described["ok"],
+        tol,
+        measure=partial(tuple, details),
+        rests_on=Basis(described.get("rests_on", Basis.BOX if by_constraint else Basis.PROOF)),
+        wording=described["verdict"],
+        **{name: described[name] for name in figures if name in described},
     )
-    ok, gap, verdict = (figures.pop(name) for name in ("ok", "gap", "verdict"))
-    return SavedReport(ok, gap, verdict, conditions, figures)

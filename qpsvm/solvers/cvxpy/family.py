@@ -1,119 +1,123 @@
-"""Solve a formulation's own cvxpy problem with a named solver."""
-
-from __future__ import annotations
+"""Solve a member's own cvxpy problem with a named solver, and polish what it returns."""
 
 import math
-import warnings
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 
-from formulations.base import Array, Examples, Reading, StandardFormulation
-from formulations.errors import InputError
-from qpsvm.certify.family import Answer, Problem
-from qpsvm.certify.offset import best_offset
-from qpsvm.certify.recover import recover_alpha
-from qpsvm.core.attempt import Checked, Goal, Outcome
-from qpsvm.limits import require_memory
-from qpsvm.solvers.cvxpy.conditioning import conditionings
-from qpsvm.solvers.cvxpy.quirks import quirks_of, solver_options
-from qpsvm.solvers.polish import ROUNDS, correct_sides, polish, sides_by_alpha
+from formulations.base import Answer, Array, Declaration
+from qpsvm.certify.family import FamilyProblem
+from qpsvm.core.attempt import Attempt, Goal
+from qpsvm.solvers.cvxpy.conditioning import Conditioning, conditionings
+from qpsvm.solvers.cvxpy.quirks import quirks_of
+from qpsvm.solvers.cvxpy.rescaling import rescaled_runs
+from qpsvm.solvers.cvxpy.run import Run, require_room, run_solver
+from qpsvm.solvers.level import at_level_zero, search_level
+from qpsvm.solvers.native.smooth_loss import newton
+from qpsvm.solvers.native.smoothing import smooth
+from qpsvm.solvers.polish.face import onto_face, with_zeros
+from qpsvm.solvers.polish.sides import ROUNDS, correct_sides, polish, sides_by_alpha
 from qpsvm.solvers.ray import witness_from
 
-if TYPE_CHECKING:
-    import cvxpy as cp
-
-MOST_ROWS = 500_000
-BYTES_PER_NUMBER = 300  # cvxpy's copies of the matrix, and the solver's factors
-_USE_NATIVE = 'use solver="native", which needs no copy of the data'
-
-
-def require_declarable(data: Examples, instead: str = _USE_NATIVE) -> None:
-    """Refuse data that cvxpy cannot hold, or would take hours over."""
-    what = f"a cvxpy problem on {data.n:,} × {data.d:,}"
-    if data.n > MOST_ROWS:
-        raise InputError(f"{what} is past the limit of {MOST_ROWS:,} rows: {instead}")
-    numbers = data.X.size + 8 * data.n + 4 * data.d
-    require_memory(BYTES_PER_NUMBER * numbers, what, instead)
-
-
-def run_solver(
-    problem: cp.Problem, solver: str, tol: float | None, goal: Goal, last_resort: bool = False
-) -> str:
-    """Solve from cold, leaving the values in the variables. Returns the status claimed."""
-    import cvxpy as cp
-
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")  # "may be inaccurate": the check will say
-        try:
-            data, chain, inverse = problem.get_problem_data(solver.upper(), solver_opts={})
-        except cp.SolverError:
-            raise InputError(f"{solver} cannot solve this kind of problem; try clarabel") from None
-        options = solver_options(solver, tol, goal.seconds_left)
-        options.update(quirks_of(solver).last_resort if last_resort else ())
-        try:
-            raw = chain.solve_via_data(problem, data, False, False, options)
-            if quirks_of(solver).interrupted(raw):
-                raise KeyboardInterrupt
-            problem.unpack_results(raw, chain, inverse)
-        except (cp.SolverError, ValueError):
-            return "solver_error"
-    return str(problem.status)
+_NEWTON_ROUNDS = 3
+_HAIR = 1e-6
 
 
 def solve_declared(
-    formulation: StandardFormulation,
-    problem: Problem,
-    weights: Array,
-    solver: str,
-    goal: Goal,
-    polishing: bool,
-) -> Outcome:
-    """Try each conditioning with the same solver until one checks; without the polish, only one."""
-    outcome, witness = Outcome(None), None
-    for conditioning in conditionings(problem):
-        scaled = formulation.for_rows_divided_by(conditioning.scale)
-        declaration = scaled.declare(conditioning.apply(problem, weights))
-        claim = run_solver(declaration.problem, solver, goal.tol / 10, goal)
-        reading = conditioning.undo(declaration.read(), problem)
-        attempt = _judge(problem, reading, goal, polishing)
-        attempt = replace(attempt, claim=claim, out_of_iterations=claim == "user_limit")
-        outcome = outcome.or_better(attempt)
-        if problem.hard and not outcome.settled and witness is None and not goal.expired:
-            suspicion = np.ones(problem.n) if reading.alpha is None else reading.alpha
-            witness = witness_from(problem, np.nan_to_num(suspicion), goal)
-        if not outcome.settled:
-            outcome = replace(outcome, witness=witness)
-        if outcome.settled or goal.expired or not polishing:
+    solver: str, problem: FamilyProblem, goal: Goal, guide: Answer | None, loosely: bool = False
+) -> Attempt:
+    """Try one change of variable after another, with the same solver, until an answer checks.
+
+    `loosely` first asks for a rough answer. Of the `guide`, only the size of its level is used.
+    """
+    require_room(problem.rows.X)
+    best, witness = Attempt(), None
+    for attempt in _attempts(solver, problem, goal, guide, loosely):
+        best = best.or_better(attempt)
+        if problem.hard and not best.ok and witness is None and not goal.expired:
+            suspicion = np.ones(problem.n) if attempt.answer is None else attempt.answer.alpha
+            witness = witness_from(problem, suspicion, goal)
+        if not best.ok:
+            best = replace(best, witness=witness)
+        if best.settled or goal.expired or not goal.polish:
             break
-    return outcome
+    return replace(best, rows_seen=problem.n)
 
 
-def complete_answer(problem: Problem, reading: Reading, tol: float) -> Answer | None:
-    """A whole answer from what a solver left; None if that is no θ, or not finite."""
-    theta, theta0, alpha = reading.theta, reading.theta0, reading.alpha
-    if theta is None or not _moderate(theta):
-        return None
-    if theta0 is None or not math.isfinite(theta0):
-        theta0 = best_offset(problem, theta)
-    if alpha is None or not _moderate(alpha):
-        alpha = recover_alpha(problem, theta, theta0, tol)
-    return Answer(theta, theta0, alpha)
+def polished(problem: FamilyProblem, raw: Attempt, goal: Goal) -> Attempt:
+    """The exact answer near this one, if the polish finds it."""
+    answer = raw.answer
+    if problem.form.penalty.is_plain:
+        found = Attempt()
+        if problem.form.nu is not None:  # where ρ is zero, a solver's is only noise
+            found = at_level_zero(problem, answer.alpha * (answer.level or 1.0), goal)
+        found = found if found.ok else search_level(problem, goal, answer, _by_sides)
+    elif not problem.smooth:
+        found = onto_face(problem, answer, goal)
+    else:
+        found = newton(problem, goal, answer, rounds=_NEWTON_ROUNDS)
+        answer = raw.or_polished(found).answer
+        for theta in with_zeros(answer.theta, problem.rows.spreads(problem.offset)):
+            if (zeroed := problem.attempt(replace(answer, theta=theta), goal)).ok:
+                found = zeroed if found.ok else found
+                break
+    return raw.or_polished(found)
 
 
-def _judge(problem: Problem, reading: Reading, goal: Goal, polishing: bool) -> Outcome:
-    answer = complete_answer(problem, reading, goal.tol)
-    if answer is None:
-        return Outcome(None)
-    raw = Checked.of(problem, answer, goal)
-    polished = polish(problem, answer, goal, margins=raw.report.margins) if polishing else None
-    if polishing and not raw.ok and not (polished and polished.ok):
-        # On badly scaled data a dual solver's margins are far worse than its α: guess by α alone.
-        by_alpha = replace(answer, alpha=sides_by_alpha(problem, answer.alpha))
-        polished = correct_sides(problem, by_alpha, goal, ROUNDS) or polished
-    return Outcome(raw.or_polished(polished), raw=raw.report)
+def _by_sides(problem: FamilyProblem, goal: Goal, answer: Answer) -> Attempt:
+    found = polish(problem, answer, goal)
+    if found.ok:
+        return found
+    # On badly scaled data a dual solver's margins are far worse than its α: guess by α alone.
+    by_alpha = replace(answer, alpha=sides_by_alpha(problem, answer.alpha))
+    return correct_sides(problem, by_alpha, goal, ROUNDS).or_better(found)
 
 
-def _moderate(values: Array) -> bool:
-    return bool(np.abs(values).max() < 1e140)
+def _attempts(
+    solver: str, problem: FamilyProblem, goal: Goal, guide: Answer | None, loosely: bool
+) -> Iterator[Attempt]:
+    rough = quirks_of(solver).rough if loosely else ()
+    for conditioning in conditionings(problem, guide):
+        model = conditioning.model(problem)
+        declaration = problem.formulation.write(model)
+        judge = partial(_judged, problem, goal, declaration, conditioning)
+        for tol in rough:
+            yield judge(run_solver(declaration.problem, solver, tol, goal))
+        rough = ()
+        if problem.form.penalty.is_plain:
+            yield judge(run_solver(declaration.problem, solver, goal.tol / 10, goal))
+        else:
+            yield from rescaled_runs(declaration, model, solver, goal, judge)
+
+
+def _judged(
+    problem: FamilyProblem,
+    goal: Goal,
+    declaration: Declaration,
+    conditioning: Conditioning,
+    run: Run,
+) -> Attempt:
+    said = Attempt(claim=run.claim, out_of_iterations=run.claim == "user_limit")
+    left = declaration.read()
+    theta, alpha = (each if _is_moderate(each) else None for each in (left.theta, left.alpha))
+    if run.compiled is None or (
+        theta is None and (alpha is None or not problem.form.penalty.is_plain)
+    ):
+        return said
+    theta0 = left.theta0 if left.theta0 is not None and math.isfinite(left.theta0) else None
+    left = replace(left, theta=theta, theta0=theta0, alpha=alpha, variables={}, multipliers={})
+    left = conditioning.undo(left, problem)
+    if alpha is None and theta0 is not None and problem.form.penalty.general is not None:
+        # With no closed form to give v, α is that of the loss with a hair of its corner rounded.
+        margins = problem.margins(left.theta, left.theta0)
+        rounded = smooth(problem, goal, left.theta, left.theta0, margins, _HAIR)
+        left = replace(left, alpha=rounded.answer.alpha)
+    raw = problem.attempt(problem.complete(left, goal.tol), goal)
+    best = polished(problem, raw, goal) if goal.polish else raw
+    return replace(said, answer=best.answer, report=best.report, raw=raw.answer)
+
+
+def _is_moderate(values: Array | None) -> bool:
+    return values is not None and bool(np.abs(values).max() < 1e140)

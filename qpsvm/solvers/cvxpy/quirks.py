@@ -23,6 +23,7 @@ class Quirks:
     iterations: str | None = None
     patience: int = 0  # iterations enough for a hard problem, and an end to a hopeless one
     interrupted: Callable[[Any], bool] = lambda raw: False
+    rough: tuple[float, ...] = ()  # tolerances to try first, where the polish may finish the work
     last_resort: tuple[tuple[str, float], ...] = ()  # options for when its patience ran out
 
 
@@ -33,6 +34,7 @@ QUIRKS = {
         iterations="max_iter",
         patience=20_000,
         interrupted=lambda raw: raw.info.status == "interrupted",
+        rough=(1e-3, 1e-5),
         # On a linear program its step size never settles. Fixed, it gets near enough to a vertex
         # for its own polish to finish.
         last_resort=(
@@ -56,6 +58,7 @@ QUIRKS = {
         iterations="max_iters",
         patience=20_000,
         interrupted=lambda raw: raw["info"]["status"] == "interrupted",
+        rough=(1e-3, 1e-5),
     ),
     "HIGHS": Quirks(
         ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),

@@ -6,15 +6,15 @@ support vectors, and the finish of any other method. `pivots` has the loops.
 
 import numpy as np
 
-from formulations.base import Array
-from qpsvm.certify.family import Answer, Problem
-from qpsvm.core.attempt import WORK_BETWEEN_LOOKS, Checked, Goal
-from qpsvm.solvers.polish import check_finished, correct_sides
+from formulations.base import Answer, Array
+from qpsvm.certify.family import FamilyProblem
+from qpsvm.core.attempt import WORK_BETWEEN_LOOKS, Attempt, Goal
+from qpsvm.solvers.polish.sides import check_finished, correct_sides
 
 LARGEST_BASIS = 1200
 
 
-def pivoting_work(problem: Problem, alpha: Array) -> float:
+def pivoting_work(problem: FamilyProblem, alpha: Array) -> float:
     """The least that a finish from `alpha` is likely to cost: a few moves for each free row."""
     free = int(np.count_nonzero(problem.is_free(alpha)))
     size = min(free, problem.d + 1)
@@ -23,13 +23,14 @@ def pivoting_work(problem: Problem, alpha: Array) -> float:
     )
 
 
-def active_set(problem: Problem, goal: Goal, alpha: Array, budget: float) -> Checked | None:
-    """The optimum reached from `alpha`; None if that takes more than `budget` numbers read."""
+def active_set(problem: FamilyProblem, goal: Goal, alpha: Array, budget: float) -> Attempt:
+    """The optimum reached from `alpha`; nothing if that takes more than `budget` numbers read."""
     from qpsvm.solvers.native import pivots
 
+    goal.running("active set")
     arrays = problem.rows.arrays
     table, theta, state, order = pivots.prepare(
-        *arrays, problem.y, problem.costs, alpha, problem.d, problem.offset
+        *arrays, problem.y, problem.costs, problem.form.loss.lo, alpha, problem.d, problem.offset
     )
     capacity = min(problem.n, problem.d + 1, LARGEST_BASIS)
     basis = np.empty(capacity, np.int64), np.empty((capacity, capacity)), np.empty((4, capacity))
@@ -39,11 +40,11 @@ def active_set(problem: Problem, goal: Goal, alpha: Array, budget: float) -> Che
         stint = min(budget, state[pivots.WORK] + max(WORK_BETWEEN_LOOKS, 4.0 * problem.rows.cells))
         ending = pivots.pivot(*arrays, table, theta, state, order, *basis, constant, stint)
     if (ending != pivots.SOLVED and not goal.expired) or not np.isfinite(theta).all():
-        return None
-    answer = Answer(theta, float(state[pivots.OFFSET]), np.abs(table[:, pivots.U]))
+        return Attempt()
+    answer = Answer(theta, float(state[pivots.OFFSET]), table[:, pivots.U] * problem.y + 0.0)
     checked = check_finished(problem, answer, goal)
     if checked.ok and checked.report.gap < 1e-12:
         return checked
     # The Gram matrix of badly scaled rows loses digits that the polish's system keeps.
     polished = correct_sides(problem, answer, goal, 4)
-    return polished if polished is not None and polished.ok else checked
+    return polished if polished.ok else checked

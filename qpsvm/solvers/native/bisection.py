@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from formulations.base import Array
-from qpsvm.certify.family import Answer, Problem
+from formulations.base import Answer, Array, Mask
+from qpsvm.certify.family import FamilyProblem
 from qpsvm.core.attempt import Goal
+from qpsvm.solvers.fewer_rows import Reduction, nearest_margin
 from qpsvm.solvers.native.strategy import solve_natively
 from qpsvm.solvers.native.tall import few_rows, narrow_in
-from qpsvm.solvers.native.working_set import Mask, Reduction, nearest_margin
 
 _FEW_CROSSING = 300
 _BEND = 0.3  # how far a margin may stray from the line between its ends, for how far it moves
@@ -31,7 +31,7 @@ class Stop:
 
 
 def answers_between(
-    unit: Problem, low: Stop, high: Stop, Cs: Sequence[float], goal: Goal
+    unit: FamilyProblem, low: Stop, high: Stop, Cs: Sequence[float], goal: Goal
 ) -> Iterator[Answer]:
     """An unchecked answer, with α in units of C, for each of the ascending `Cs`.
 
@@ -57,7 +57,7 @@ def answers_between(
 
 
 def _halves(
-    unit: Problem, low: Stop, middle: Stop, high: Stop, Cs: Sequence[float], goal: Goal
+    unit: FamilyProblem, low: Stop, middle: Stop, high: Stop, Cs: Sequence[float], goal: Goal
 ) -> Iterator[Answer]:
     half = len(Cs) // 2
     yield from answers_between(unit, low, middle, Cs[:half], goal)
@@ -65,7 +65,7 @@ def _halves(
     yield from answers_between(unit, middle, high, Cs[half + 1 :], goal)
 
 
-def _band(unit: Problem, low: Array, high: Array) -> Mask:
+def _band(unit: FamilyProblem, low: Array, high: Array) -> Mask:
     moved = np.abs(high - low)
     distance = np.abs((low + high) / 2 - 1) - (0.5 + _BEND) * moved
     near = distance < _BEND * _typical_move(low, high)
@@ -78,7 +78,7 @@ def _typical_move(low: Array, high: Array) -> float:
     return float(np.abs(high[crossing] - low[crossing]).mean()) if crossing.any() else 0.0
 
 
-def _solve(unit: Problem, low: Stop, high: Stop, C: float, goal: Goal) -> Stop:
+def _solve(unit: FamilyProblem, low: Stop, high: Stop, C: float, goal: Goal) -> Stop:
     problem = replace(unit, costs=C * unit.costs)
     along = math.log(C / low.C) / math.log(high.C / low.C)
     theta = (1 - along) * low.answer.theta + along * high.answer.theta
@@ -88,14 +88,14 @@ def _solve(unit: Problem, low: Stop, high: Stop, C: float, goal: Goal) -> Stop:
     if crossing > _FEW_CROSSING + 2 * unit.d:  # too many for pivots to move one by one
         width = min(1.0, _typical_move(low.margins, high.margins))
         with problem.threads():
-            found = narrow_in(problem, goal, start, width).best
+            found = narrow_in(problem, goal, start, width)
     else:
-        found = solve_natively(problem, goal, start).best
-    if found is None:
+        found = solve_natively(problem, goal, start)
+    if found.answer is None:
         return replace(high, C=C)
     alpha = found.answer.alpha / problem.costs * unit.costs  # exact at the bounds
     return Stop(C, replace(found.answer, alpha=alpha), found.report.margins)
 
 
-def _stop(problem: Problem, C: float, answer: Answer) -> Stop:
+def _stop(problem: FamilyProblem, C: float, answer: Answer) -> Stop:
     return Stop(C, answer, problem.margins(answer.theta, answer.theta0))

@@ -6,14 +6,15 @@ columns differ in scale or C is large. The offset is a multiplier on Σαy = 0, 
 
 import numpy as np
 
-from qpsvm.certify.family import Answer, Problem
+from formulations.base import Answer
+from qpsvm.certify.family import FamilyProblem
 from qpsvm.core.attempt import WORK_BETWEEN_LOOKS, Goal
 
 
 class CoordinateDescent:
     """A descent that can be stopped, read and resumed."""
 
-    def __init__(self, problem: Problem, start: Answer | None = None) -> None:
+    def __init__(self, problem: FamilyProblem, start: Answer | None = None) -> None:
         from qpsvm.solvers.native import sweeps
 
         self._sweeps, self._arrays = sweeps, problem.rows.arrays
@@ -23,10 +24,12 @@ class CoordinateDescent:
             *self._arrays, problem.y, problem.costs, alpha, problem.d, self._penalty
         )
         self._state[sweeps.OFFSET] = 0.0 if start is None else start.theta0
+        self._state[sweeps.LEAST_SHARE] = problem.form.loss.lo
         self._order = np.arange(problem.n, dtype=np.uint32)
 
     def run(self, tol: float, budget: float, goal: Goal) -> bool:
         """Go on until the gap seems within `tol`, or the work done in all reaches `budget`."""
+        goal.running("coordinate descent")
         sweeps = self._sweeps
         while self.work < budget and not goal.expired:
             stint = min(budget, self.work + WORK_BETWEEN_LOOKS)
@@ -51,12 +54,12 @@ class CoordinateDescent:
         return Answer(self._theta.copy(), float(self._state[self._sweeps.OFFSET]), alpha)
 
 
-def descent_steps(problem: Problem) -> float:
+def descent_steps(problem: FamilyProblem) -> float:
     """A step moves α by about 1/‖x‖², so this many take it across its range."""
     return problem.typical_cost * problem.rows.typical_square
 
 
-def _penalty(problem: Problem) -> float:
+def _penalty(problem: FamilyProblem) -> float:
     """Small beside ‖x‖², which it slows, yet enough that an imbalance of a few C moves θ₀."""
     if not problem.offset:
         return 0.0

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from formulations.base import Array
-from qpsvm.certify.family import Answer, Problem
-from qpsvm.core.attempt import Checked, Goal, Outcome
+from formulations.base import Answer, Array
+from qpsvm.certify.family import FamilyProblem
+from qpsvm.core.attempt import Attempt, Goal
 from qpsvm.solvers.native.active_set import active_set, pivoting_work
 from qpsvm.solvers.native.coordinate import CoordinateDescent, descent_steps
 from qpsvm.solvers.native.interior_point import interior_point, interior_point_work
 from qpsvm.solvers.native.loops import compiled_loops_loaded
-from qpsvm.solvers.polish import correct_sides
+from qpsvm.solvers.polish.sides import correct_sides
 
 _ROUGH_GAP = 1e-4  # by here most rows are on their final side
 _MOST_STEPS = 60
@@ -17,19 +17,19 @@ _MANY_FREE = 120
 _POLISH_ROUNDS = 6
 
 
-def solve_directly(problem: Problem, goal: Goal, start: Answer | None = None) -> Outcome:
+def solve_directly(problem: FamilyProblem, goal: Goal, start: Answer | None = None) -> Attempt:
     """Give the quick methods up to half the interior point's cost, then let that take over."""
-    if problem.rows.compilable and compiled_loops_loaded(problem):
+    if not problem.smooth and problem.rows.compilable and compiled_loops_loaded(problem):
         budget = interior_point_work(problem) / 2
         quick = descend_and_pivot(problem, goal, start, budget, _MOST_STEPS)
-        if quick is not None and (quick.ok or goal.expired):
-            return Outcome(quick)
+        if quick.ok or (goal.expired and quick.answer is not None):
+            return quick
     return interior_point(problem, goal)
 
 
 def descend_and_pivot(
-    problem: Problem, goal: Goal, start: Answer | None, budget: float, most_steps: float
-) -> Checked | None:
+    problem: FamilyProblem, goal: Goal, start: Answer | None, budget: float, most_steps: float
+) -> Attempt:
     """What the compiled methods reach within about `budget` numbers read, if that is anything."""
     near = False
     # With a column to each row there is room to separate them, and α stays small whatever C is.
@@ -43,15 +43,15 @@ def descend_and_pivot(
         start, near = descent.answer, descent.gap <= 10 * _ROUGH_GAP
         if near and _many_free(problem, start.alpha):
             polished = correct_sides(problem, start, goal, _POLISH_ROUNDS)
-            if polished is not None and polished.ok:
+            if polished.ok:
                 return polished
     alpha = np.zeros(problem.n) if start is None else start.alpha
     if (near or pivoting_work(problem, alpha) <= budget) and not goal.expired:
         return active_set(problem, goal, alpha, budget)
-    return Checked.of(problem, start, goal) if start is not None and goal.expired else None
+    return problem.attempt(start, goal) if start is not None and goal.expired else Attempt()
 
 
-def _many_free(problem: Problem, alpha: Array) -> bool:
+def _many_free(problem: FamilyProblem, alpha: Array) -> bool:
     """Whether BLAS would build the basis faster than pivots do, a row at a time."""
     return (
         problem.d > _MANY_FREE

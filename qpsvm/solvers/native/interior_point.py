@@ -2,21 +2,22 @@
 
 It takes 10 to 30 steps whatever the scaling or C. The conditions it follows to μ = 0 are
 
-    θ = Σαyx,   Σαy = 0,   m + ξ − s = 1,   α·s = μ,   (c − α)·ξ = μ,
+    θ = Σαyx,   Σαy = 0,   m + q·α/c + ξ − s = 1,   (α − lo·c)·s = μ,   (c − α)·ξ = μ,
 
-where s is the margin's surplus. The hard margin has no ξ and no last condition.
+where s is the margin's surplus. Where α has no upper bound there is no ξ and no last condition.
 """
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from formulations.base import Array
-from qpsvm.certify.family import Answer, Problem
+from formulations.base import Answer, Array
+from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.gap import allowed_gap
-from qpsvm.core.attempt import Checked, Goal, Outcome
-from qpsvm.solvers.polish import ROUNDS, polish
+from qpsvm.core.attempt import Attempt, Goal
+from qpsvm.solvers.polish.sides import ROUNDS, correct_sides, polish
 from qpsvm.solvers.ray import witness_from
 from qpsvm.solvers.system import ColumnSystem, RowSystem, linear_system
 
@@ -29,9 +30,12 @@ _FLOPS_A_READ = 12  # how much faster BLAS multiplies than a loop reads
 _SIGNS = np.array([[1.0], [-1.0]])
 
 
-def interior_point(problem: Problem, goal: Goal) -> Outcome:
+def interior_point(problem: FamilyProblem, goal: Goal) -> Attempt:
     """Follow the central path until a polish succeeds, or α runs off toward a witness."""
-    best, witness, answer = None, None, problem.origin()
+    best, witness, answer = Attempt(), None, problem.origin()
+    if problem.form.loss.lo == -math.inf:  # with no bounds there is no interior, only one system
+        return correct_sides(problem, answer, goal, 1)
+    goal.running("interior point")
     polish_at, suspect_at = _FIRST_POLISH, 1e5
     with np.errstate(all="ignore"):  # the path ends itself when a step is not finite
         for answer, margins, gap in _central_path(problem):
@@ -46,59 +50,62 @@ def interior_point(problem: Problem, goal: Goal) -> Outcome:
                     suspect_at = math.inf
                     witness = witness_from(problem, answer.alpha, goal)
                     if witness is not None and witness.proves:
-                        return Outcome(None, witness)
+                        return Attempt(witness=witness)
                 continue
             objective = problem.objective(answer.theta, margins)
             if gap <= polish_at * objective:
                 polish_at = gap / objective / 10
                 polished = polish(problem, answer, goal, _QUICK_ROUNDS, margins)
-                if polished is not None and polished.ok:
-                    return Outcome(polished)
-                best = Checked.of(problem, answer, goal).or_better(polished).or_better(best)
+                if polished.ok:
+                    return polished
+                best = problem.attempt(answer, goal).or_better(polished).or_better(best)
                 if gap <= _LAST_GAP * allowed_gap(1.0, objective, squared_norm + 1e-9 * objective):
                     break
-        best = Checked.of(problem, answer, goal).or_better(best)
+        best = problem.attempt(answer, goal).or_better(best)
         polished = polish(problem, best.answer, goal, ROUNDS)
     best = best.or_polished(polished)
     if problem.hard and not best.ok and witness is None and not goal.expired:
         witness = witness_from(problem, answer.alpha, goal)
-    return Outcome(best, None if best.ok else witness)
+    return best if best.ok else replace(best, witness=witness)
 
 
-def _central_path(problem: Problem) -> Iterator[tuple[Answer, Array, float]]:
+def _central_path(problem: FamilyProblem) -> Iterator[tuple[Answer, Array, float]]:
     """Yield each iterate, its margins and its complementarity gap."""
     n, y, rows = problem.n, problem.y, problem.rows
     theta, theta0 = np.zeros(problem.d), 0.0
-    # point[0] holds α and c − α; point[1] their partners s and ξ.
-    if problem.hard:
+    # point[0] holds α's room to each bound; point[1] their partners s and ξ.
+    one_sided, low = problem.hard or problem.form.loss.hi == math.inf, problem.low
+    ridge = problem.ridge if problem.smooth else 0.0
+    if one_sided:
         point = np.ones((2, 1, n))
-        point[0] /= rows.typical_square
+        point[0] = np.minimum(1 / rows.typical_square, problem.costs)
     else:
         point = np.ones((2, 2, n))
-        point[0] = problem.costs / 2
+        point[0] = (problem.high - low) / 2
         point[1, 1] = 2.0
     signs = _SIGNS[: point.shape[1]]
     # Rows that stand for many get their share of the gap, as the many would.
-    share = np.ones(n) if problem.hard else problem.costs / problem.costs.sum() / 2
-    share /= n if problem.hard else 1
+    share = np.ones(n) if problem.hard else problem.costs.copy()
+    share /= share.sum() * len(signs)
     margins = np.zeros(n)
     gap = float(np.vdot(point[0], point[1]))
     for _ in range(_MOST_STEPS):
         dual, primal = point
-        signed = dual[0] * y
+        alpha = dual[0] + low
+        signed = alpha * y
         ratios = primal / dual
         try:
-            system = linear_system(rows, 1 / ratios.sum(axis=0), problem.offset)
+            system = linear_system(rows, 1 / (ratios.sum(axis=0) + ridge), problem.offset)
         except np.linalg.LinAlgError:
             return
         unmet = rows.combine(signed) - theta, -float(signed.sum())
-        wanted = 1 - margins
+        wanted = problem.pulls(margins, alpha)
 
         *_, predicted = _direction(system, unmet, wanted, y, signs, ratios, -primal)
         reached = point + min(1.0, _longest_step(point, predicted)) * predicted
         centring = (float(np.vdot(reached[0], reached[1])) / gap) ** 3
         aim = (centring * gap * share - predicted[0] * predicted[1]) / dual
-        wanted += aim[0] if problem.hard else aim[0] - aim[1]
+        wanted += aim[0] if one_sided else aim[0] - aim[1]
         step, step0, change = _direction(system, unmet, wanted, y, signs, ratios, aim - primal)
 
         length = min(1.0, 0.995 * _longest_step(point, change))
@@ -108,7 +115,7 @@ def _central_path(problem: Problem) -> Iterator[tuple[Answer, Array, float]]:
         gap = float(np.vdot(point[0], point[1]))
         if not 0 < gap < 1e290 or not math.isfinite(margins[0]) or length < 1e-12:
             return
-        yield Answer(theta, theta0, point[0, 0]), margins, gap
+        yield Answer(theta, theta0, point[0, 0] + low), margins, gap
 
 
 def _direction(
@@ -134,7 +141,7 @@ def _longest_step(point: Array, change: Array) -> float:
     return -1 / min(float((change / point).min()), -1e-300)
 
 
-def interior_point_work(problem: Problem, compiled: bool = True) -> float:
+def interior_point_work(problem: FamilyProblem, compiled: bool = True) -> float:
     """About what a solve costs, in the time it takes a compiled loop to read a number."""
     n, d, cells = problem.n, problem.d, problem.rows.cells
     size = min(n, d + 1)

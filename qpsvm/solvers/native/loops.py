@@ -4,8 +4,9 @@ from functools import partial
 
 import numpy as np
 
+from formulations.common_form import CommonForm
 from qpsvm import jit
-from qpsvm.certify.family import Problem
+from qpsvm.certify.family import FamilyProblem
 from qpsvm.core.attempt import Goal
 from qpsvm.data.rows import Rows
 from qpsvm.solvers.native.active_set import active_set
@@ -15,7 +16,7 @@ from qpsvm.solvers.native.interior_point import interior_point_work
 _WORK_A_SECOND = 1.5e9  # numbers read
 
 
-def compiled_loops_ready(problem: Problem, goal: Goal) -> bool:
+def compiled_loops_ready(problem: FamilyProblem, goal: Goal) -> bool:
     rows = problem.rows
     if rows.sparse or rows.n <= 4 * rows.d:
         saving = interior_point_work(problem, compiled=False) / _WORK_A_SECOND
@@ -24,7 +25,7 @@ def compiled_loops_ready(problem: Problem, goal: Goal) -> bool:
     return LINEAR_LOOPS[rows.sparse].ready(saving, goal.seconds_left)
 
 
-def compiled_loops_loaded(problem: Problem) -> bool:
+def compiled_loops_loaded(problem: FamilyProblem) -> bool:
     return LINEAR_LOOPS[problem.rows.sparse].name in jit.loaded
 
 
@@ -34,7 +35,9 @@ def _exercise(sparse: bool) -> None:
     from qpsvm.data.compiled import sparse_moments
 
     X, y = np.eye(2), np.array([-1.0, 1.0])
-    problem = Problem(Rows(csr_array(X) if sparse else X), y, np.ones(2), True)
+    problem = FamilyProblem(
+        Rows(csr_array(X) if sparse else X), y, np.ones(2), CommonForm(1.0, True)
+    )
     CoordinateDescent(problem).run(0.1, 1.0, Goal())
     active_set(problem, Goal(), np.zeros(2), 1.0)
     if sparse:

@@ -36,6 +36,7 @@ def prepare(
     starts: Any,
     y: Array,
     costs: Array,
+    lo: float,
     alpha: Array,
     d: int,
     offset: bool,
@@ -46,13 +47,15 @@ def prepare(
     excess = 0.0
     for row in range(n):
         table[row, LABEL], table[row, U] = y[row], y[row] * alpha[row]
-        table[row, LOW] = min(0.0, y[row] * costs[row])
-        table[row, HIGH] = max(0.0, y[row] * costs[row])
+        least = y[row] * lo * costs[row] if lo else 0.0
+        table[row, LOW] = min(least, y[row] * costs[row])
+        table[row, HIGH] = max(least, y[row] * costs[row])
         excess += table[row, U]
     for stage in range(2 if offset else 0):  # make Σu = 0, sparing the α at a bound if possible
         for row in range(n):
-            if table[row, U] * excess > 0 and (stage or alpha[row] < costs[row]):
-                cut = y[row] * min(abs(table[row, U]), abs(excess))
+            is_free = table[row, LOW] < table[row, U] < table[row, HIGH]
+            if table[row, U] * excess > 0 and (stage or is_free):
+                cut = np.sign(excess) * min(abs(table[row, U]), abs(excess))
                 table[row, U] -= cut
                 excess -= cut
     order, free = np.empty(n, np.int64), 0

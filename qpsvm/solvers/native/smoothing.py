@@ -1,20 +1,22 @@
-"""Newton's method on the hinge with its corner rounded off, for tall data.
+"""Newton's method on a loss whose corner is rounded off, for tall data.
 
-Over a zone of some width around the margin the loss is quadratic, so that
+Over a zone of some width around the margin the loss is quadratic, so that for the hinge
 
     αₜ = cₜ·clip(½ + (1 − mₜ) / width, 0, 1).
 
 Only the rows in the zone enter the Hessian, and as it narrows they become the rows on the margin.
+A loss that is smooth already has a zone of its own, and is never made narrower than that.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from formulations.base import Array, Indices
-from qpsvm.certify.family import Answer, Problem
+from formulations.base import Answer, Array, Indices
+from formulations.losses import Loss
+from qpsvm.certify.family import FamilyProblem
 from qpsvm.core.attempt import Goal
-from qpsvm.solvers.system import Cholesky, factor_moments, solve_moments
+from qpsvm.solvers.native.newton_step import Quadratic
 
 _MOST_STEPS = 14
 _SETTLED = 3e-3  # mean squared movement of the zone's rows in a step, in widths
@@ -28,58 +30,81 @@ class Smoothed:
     margins: Array
     width: float
     zone: Indices
-    factor: Cholesky  # of the last Hessian
+    quadratic: Quadratic  # of the last step
     settled: bool  # False if Newton's method stalled
 
 
 def smooth(
-    problem: Problem, goal: Goal, theta: Array, theta0: float, margins: Array, width: float
+    problem: FamilyProblem, goal: Goal, theta: Array, theta0: float, margins: Array, width: float
 ) -> Smoothed:
     """Minimize the smoothed objective from (θ, θ₀), whose `margins` are given."""
+    goal.running("Newton")
     rows, y, costs = problem.rows, problem.y, problem.costs
-    signed_costs = costs * y
-    level = (1 + width / 2 - margins) / width  # α/c before clipping
-    settled = False
+    loss, middle = _rounded(problem.form.loss, width)
+    signed_costs, q = costs * y, loss.q
+    level = (1 + q * middle - margins) / q  # α/c before clipping
+    # A start may break the constraints on θ, and the whole of a step keeps them.
+    settled, must_move = False, bool(problem.penalty.rules)
     for _ in range(_MOST_STEPS):
-        share = level.clip(0.0, 1.0)
+        share = level.clip(loss.lo, loss.hi)
         zone = np.flatnonzero(share == level)
-        stiffness = costs[zone] / width
-        moments = rows.moments(stiffness, zone)
-        if not len(zone):
-            moments[-1, -1] = costs.mean() / width  # nothing holds θ₀, so guess a curvature
-        factor = factor_moments(moments, problem.offset)
+        stiffness = costs[zone] / q
+        held = float(stiffness.sum()) or float(costs.mean()) / q
+        quadratic = Quadratic(problem, zone, stiffness, held)
         signed = share * signed_costs
-        downhill, downhill0 = rows.combine(signed) - theta, float(signed.sum())
-        step, step0 = solve_moments(factor, downhill, downhill0 if problem.offset else None)
-        decrease = float(step @ downhill) + step0 * downhill0
-        if settled := not decrease > 0:
+        v, imbalance = rows.combine(signed), float(signed.sum())
+        step = quadratic.step(theta, v, imbalance)
+        decrease = float(step.theta @ v) + step.theta0 * imbalance - step.slope
+        must_move = must_move and not all(c.ok for c in problem.penalty.violations(theta, 1e-6))
+        must_move = must_move or step.slope == -np.inf
+        if settled := not decrease > 0 and not must_move:
             break
-        drop = problem.margins(step / width, step0 / width)
-        length = _line_search(level, share, drop, costs, width, decrease, float(step @ step))
-        theta, theta0 = theta + length * step, theta0 + length * step0
+        drop = problem.margins(step.theta / q, step.theta0 / q)
+        length = (
+            1.0
+            if must_move
+            else _line_search(level, share, drop, costs, loss, decrease, step.curvature)
+        )
+        theta, theta0 = theta + length * step.theta, theta0 + length * step.theta0
         drop *= length
         level -= drop
-        settled = bool(decrease <= _SETTLED * width**2 * moments[-1, -1])
+        settled, must_move = not must_move and bool(decrease <= _SETTLED * q**2 * held), False
         if settled or goal.expired:
             break
-    share = level.clip(0.0, 1.0)
+    share = level.clip(loss.lo, loss.hi)
     zone = np.flatnonzero(share == level)
     share *= costs
-    level *= -width
-    level += 1 + width / 2
-    return Smoothed(Answer(theta, theta0, share), level, width, zone, factor, settled)
+    level *= -q
+    level += 1 + q * middle
+    return Smoothed(Answer(theta, theta0, share), level, width, zone, quadratic, settled)
 
 
-def narrowed(problem: Problem, wide: Smoothed, ratio: float) -> tuple[Answer, Array]:
+def narrowed(problem: FamilyProblem, wide: Smoothed, ratio: float) -> tuple[Answer, Array]:
     """The answer and margins predicted for `ratio` times the width, if the zone kept its rows."""
+    if problem.smooth:
+        return wide.answer, wide.margins
     band = problem.take(wide.zone) if 4 * len(wide.zone) < problem.n else problem
-    alpha = wide.answer.alpha if band is problem else wide.answer.alpha[wide.zone]
-    pull = (alpha - band.costs / 2) * band.y * (1 - ratio)
+    answer, quadratic = wide.answer, wide.quadratic
+    alpha = answer.alpha if band is problem else answer.alpha[wide.zone]
+    pull = (alpha - band.costs * _rounded(problem.form.loss, 1.0)[1]) * band.y * (1 - ratio)
     pull *= band.is_free(alpha)
-    total = float(pull.sum()) if problem.offset else None
-    step, step0 = solve_moments(wide.factor, band.rows.combine(pull), total)
-    theta, theta0 = wide.answer.theta + step, wide.answer.theta0 + step0
-    return Answer(theta, theta0, wide.answer.alpha), problem.margins(theta, theta0)
+    more, more0 = band.rows.combine(pull), float(pull.sum())
+    if problem.form.penalty.is_plain:
+        step, step0 = quadratic.solve(None, more, more0)
+    else:
+        v, imbalance = problem.weighted_sum(answer.alpha), float(answer.alpha @ problem.y)
+        step, step0, *_ = quadratic.times(1 / ratio).step(
+            answer.theta, v + more / ratio, imbalance + more0 / ratio
+        )
+    theta, theta0 = answer.theta + step, answer.theta0 + step0
+    return Answer(theta, theta0, answer.alpha), problem.margins(theta, theta0)
+
+
+def _rounded(loss: Loss, width: float) -> tuple[Loss, float]:
+    """The loss with a zone of this width, and α/c on the margin itself."""
+    if loss.q:
+        return replace(loss, q=max(loss.q, width)), 0.0
+    return replace(loss, q=width / (loss.hi - loss.lo)), (loss.lo + loss.hi) / 2
 
 
 def _line_search(
@@ -87,24 +112,24 @@ def _line_search(
     share: Array,
     drop: Array,
     costs: Array,
-    width: float,
+    loss: Loss,
     decrease: float,
     curvature: float,
 ) -> float:
     """A length up to 1 at which the slope, which rises from −`decrease`, is near zero."""
-    moved = (level - drop).clip(0.0, 1.0)
+    moved = (level - drop).clip(loss.lo, loss.hi)
     moved -= share
     moved *= drop
     low, low_slope = 0.0, -decrease
-    high, high_slope = 1.0, curvature - decrease - width * float(costs @ moved)
+    high, high_slope = 1.0, curvature - decrease - loss.q * float(costs @ moved)
     if high_slope <= 0.1 * decrease:
         return 1.0
     changing = np.flatnonzero(moved)
     level, share, drop = level[changing], share[changing], drop[changing]
-    weights = width * costs[changing] * drop
+    weights = loss.q * costs[changing] * drop
     for _ in range(30):
         length = low - low_slope * (high - low) / (high_slope - low_slope)
-        moved = (level - length * drop).clip(0.0, 1.0) - share
+        moved = (level - length * drop).clip(loss.lo, loss.hi) - share
         slope = length * curvature - decrease - float(weights @ moved)
         if abs(slope) <= 0.1 * decrease:
             break

@@ -7,42 +7,60 @@ interior point comes last. So a stall wastes a bounded share of the time.
 import math
 from collections.abc import Iterator
 
-from qpsvm.certify.family import Answer, Problem
-from qpsvm.core.attempt import Checked, Goal, Outcome
-from qpsvm.limits import usable_memory
+from formulations.base import Answer
+from qpsvm.certify.family import FamilyProblem
+from qpsvm.core.attempt import Attempt, Goal, first_settled
+from qpsvm.limits import fits_in_memory, usable_memory
 from qpsvm.solvers.native.active_set import LARGEST_BASIS
 from qpsvm.solvers.native.coordinate import CoordinateDescent, descent_steps
 from qpsvm.solvers.native.direct import descend_and_pivot, solve_directly
 from qpsvm.solvers.native.interior_point import interior_point, interior_point_work
 from qpsvm.solvers.native.loops import compiled_loops_ready
-from qpsvm.solvers.native.tall import few_rows, solve_tall
+from qpsvm.solvers.native.smooth_loss import newton
+from qpsvm.solvers.native.tall import estimate, few_rows, solve_tall
 from qpsvm.solvers.native.wide import descend, finish_on_band, solve_in_row_space
+from qpsvm.solvers.polish.sides import polish
 
 _MOST_PASSES = 1e5
+_WIDE_ROUNDS = 10
 _BYTES_A_SYSTEM_ENTRY = 48  # the Gram matrix, the system, its factor and their temporaries
 _ROWS_A_PASS = 6  # a Gram matrix takes about as long as a pass of descent for each so many rows
 _FEWEST_PASSES = 20  # that descent needs to finish
 _SAMPLED_ROWS = 100_000  # past this, a sample spares smoothing more than descent can save
 
 
-def solve_natively(problem: Problem, goal: Goal, start: Answer | None = None) -> Outcome:
+def solve_natively(problem: FamilyProblem, goal: Goal, start: Answer | None = None) -> Attempt:
     """Solve a problem whose costs are all positive, from a feasible guess if one is given."""
-    best = Outcome(None)
     with problem.threads():
-        for outcome in _attempts(problem, goal, start):
-            best = best.or_better(outcome)
-            if best.settled or (goal.expired and best.best is not None):
-                break
-    return best
+        if problem.smooth:
+            return solve_smooth(problem, goal, start)
+        return first_settled(_attempts(problem, goal, start), goal)
 
 
-def _attempts(problem: Problem, goal: Goal, start: Answer | None) -> Iterator[Outcome]:
+def solve_smooth(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Attempt:
+    return first_settled(_smooth_attempts(problem, goal, start), goal)
+
+
+def _smooth_attempts(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Iterator[Attempt]:
+    plain, size = problem.form.penalty.is_plain, min(problem.n, problem.d)
+    if plain and problem.n <= min(problem.d, LARGEST_BASIS):  # systems of size n are the cheaper
+        yield polish(problem, start or problem.origin(), goal, _WIDE_ROUNDS)
+    else:
+        start, width = estimate(problem, goal) if start is None else (start, 0.0)
+        yield (found := newton(problem, goal, start, width))
+        if plain and size <= LARGEST_BASIS:
+            yield polish(problem, found.answer, goal)
+    if plain and fits_in_memory(_BYTES_A_SYSTEM_ENTRY * size**2):
+        yield interior_point(problem, goal)
+
+
+def _attempts(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Iterator[Attempt]:
     compiled = compiled_loops_ready(problem, goal)
     if compiled and min(problem.n, problem.d) > LARGEST_BASIS:
         yield from _large_both_ways(problem, goal, start)
     elif problem.n > few_rows(problem):
         if compiled and problem.rows.compilable:
-            yield Outcome(_quickly_on_tall(problem, goal, start))
+            yield _quickly_on_tall(problem, goal, start)
         yield solve_tall(problem, goal, start)
     else:
         if compiled and problem.d > 2 * problem.n and not problem.rows.sparse:
@@ -54,7 +72,7 @@ def _attempts(problem: Problem, goal: Goal, start: Answer | None) -> Iterator[Ou
         yield solve_directly(problem, goal, start)
 
 
-def _quickly_on_tall(problem: Problem, goal: Goal, start: Answer | None) -> Checked | None:
+def _quickly_on_tall(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Attempt:
     """Try the compiled methods where they stand a chance against smoothing.
 
     That is on easy data, with few rows to a column, or from a warm start. Smoothing's systems grow
@@ -67,12 +85,12 @@ def _quickly_on_tall(problem: Problem, goal: Goal, start: Answer | None) -> Chec
     elif (moderate and problem.n <= 200 * problem.d) or (start is not None and steps > easy_steps):
         passes = 20
     else:
-        return None
+        return Attempt()
     budget = min(interior_point_work(problem), 2e6 + passes * problem.pass_work)
     return descend_and_pivot(problem, goal, start, budget, easy_steps)
 
 
-def _large_both_ways(problem: Problem, goal: Goal, start: Answer | None) -> Iterator[Outcome]:
+def _large_both_ways(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Iterator[Attempt]:
     descent, most_work = CoordinateDescent(problem, start), _MOST_PASSES * problem.pass_work
     exact_work, gap = interior_point_work(problem), math.inf
     for share in (32, 16, 8, 4, 2):  # twice the work must bring a tenth of the gap
@@ -82,8 +100,8 @@ def _large_both_ways(problem: Problem, goal: Goal, start: Answer | None) -> Iter
             break
         gap = descent.gap
     largest = math.sqrt(usable_memory() / _BYTES_A_SYSTEM_ENTRY)
-    if rough.best is not None:
-        yield finish_on_band(problem, goal, rough.best, min(0.7 * problem.n, largest))
+    if rough.answer is not None:
+        yield finish_on_band(problem, goal, rough, min(0.7 * problem.n, largest))
     if min(problem.n, problem.d) <= largest:
         yield interior_point(problem, goal)
     else:

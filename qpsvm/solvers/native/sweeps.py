@@ -16,6 +16,7 @@ from qpsvm.data.compiled import add, compiled, dot, prefetch, prefetch_row, span
 LABEL, COST, ALPHA, STEP = range(4)
 # The entries of the state, which carries over from one call to the next.
 OFFSET, IMBALANCE, DUAL_SUM, GAIN, ACTIVE, REACH, GAP, FULL_GAP, SEED, WORK, OVERSHOOT = range(11)
+LEAST_SHARE = 11  # of its cost, that an α may have
 VISIT_WORK = 24  # a visit's fixed cost, in numbers read
 _AHEAD = 4
 _OVERSHOOT = 1.4  # over-relaxation, used while the gap falls slowly
@@ -39,12 +40,12 @@ def prepare(
     penalty: float,
 ) -> tuple[Array, Array, Array]:
     """The table of rows, θ and the state for a start at `alpha`."""
-    table, theta, state = np.empty((len(y), 4)), np.zeros(d), np.zeros(11)
+    table, theta, state = np.empty((len(y), 4)), np.zeros(d), np.zeros(12)
     for row in range(len(y)):
         begin, end = span(starts, row, d)
         table[row, LABEL], table[row, COST], table[row, ALPHA] = y[row], costs[row], alpha[row]
         table[row, STEP] = 1 / max(squared_norm(values, begin, end) + penalty, 1e-100)
-        if alpha[row] > 0:
+        if alpha[row] != 0:
             add(values, columns, begin, end, alpha[row] * y[row], theta)
             state[IMBALANCE] += alpha[row] * y[row]
             state[DUAL_SUM] += alpha[row]
@@ -129,7 +130,7 @@ def _visit(
     and those terms with α in place of c − α.
     """
     d, offset, reach, overshoot = len(theta), state[OFFSET], state[REACH], state[OVERSHOOT]
-    imbalance, dual_sum = state[IMBALANCE], state[DUAL_SUM]
+    imbalance, dual_sum, lo = state[IMBALANCE], state[DUAL_SUM], state[LEAST_SHARE]
     state[SEED] += 1
     _shuffle(order, count, np.uint64(state[SEED]))
     kept, gap, held_gap, work = 0, 0.0, 0.0, VISIT_WORK * (count + 8)
@@ -147,13 +148,14 @@ def _visit(
         score = dot(values, columns, begin, end, theta) + offset + penalty * imbalance
         shortfall = 1 - label * score
         work += int(end - begin)
-        room = cost - alpha if shortfall > 0 else alpha
+        least = lo * cost if lo else 0.0
+        room = cost - alpha if shortfall > 0 else alpha - least
         violations[kept] = 0.0
         if room > 0:
             gap += abs(shortfall) * room if shortfall else 0.0
-            held_gap += abs(shortfall) * alpha
+            held_gap += abs(shortfall) * (alpha - least)
             violations[kept] = abs(shortfall)
-            moved = min(max(alpha + shortfall * overshoot * table[row, STEP], 0.0), cost)
+            moved = min(max(alpha + shortfall * overshoot * table[row, STEP], least), cost)
             add(values, columns, begin, end, (moved - alpha) * label, theta)
             imbalance += (moved - alpha) * label
             dual_sum += moved - alpha

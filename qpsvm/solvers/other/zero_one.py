@@ -5,21 +5,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from operator import mul
-from typing import Any, TypeAlias
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from formulations.base import Array, CommonForm, Examples, Indices
-from formulations.zero_one import ZeroOne, dense_rows
-from qpsvm.certify.family import EPSILON, Problem
+from formulations.base import Answer, Array, Examples, Indices, Mask
+from formulations.common_form import CommonForm
+from formulations.zero_one import ZeroOne, dense_rows, require_small
+from qpsvm.certify.counting import ZeroOneProblem
+from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.witness import find_witness
-from qpsvm.core.attempt import Goal
+from qpsvm.core.attempt import Attempt, Goal
+from qpsvm.core.problem import EPSILON, Problem
+from qpsvm.data.rows import Rows, far_centre
 from qpsvm.solvers.cvxpy.quirks import missing_solver
 from qpsvm.solvers.native.strategy import solve_natively
 
-Mask: TypeAlias = NDArray[np.bool_]
-
+_SECONDS = 60.0  # when no time limit is given
 # SCIP takes a binary within its tolerance of 0 as 0, which leaks M times that into a margin.
 # Past this M a row gets an indicator constraint, which has no M.
 _LARGEST_M = 1e4
@@ -63,6 +65,49 @@ class Search:
     best: Recount
 
 
+@dataclass(frozen=True)
+class ZeroOneSolver:
+    name: str = "scip"
+
+    def supports(self, problem: Problem) -> bool:
+        return problem.formulation.problem_kind == "integer"
+
+    def propose(
+        self, problem: ZeroOneProblem, goal: Goal, start: Answer | None
+    ) -> Iterator[Attempt]:
+        """`optimal` needs SCIP's proof, and a recount that matches it."""
+        data = problem.data.weighted_rows()
+        require_small(data)
+        if goal.deadline == math.inf:
+            goal = Goal.starting_now(goal.tol, _SECONDS)
+        found = search(cast(ZeroOne, problem.formulation), data, goal)
+        best, bound = found.best, found.lower_bound
+        claimed = math.nan if found.given_up is None else data.weights[found.given_up].sum()
+        matches = np.isclose(claimed, data.weights[best.mistakes].sum(), rtol=1e-12, atol=0)
+        proved = (
+            bound + best.padding
+            if matches and found.claim in ("optimal", "gaplimit")
+            else -math.inf
+        )
+        margins = problem.margins(best.theta, best.theta0)
+        margins[problem.data.weights > 0] = best.margins
+        answer = Answer(best.theta, best.theta0)
+        report = problem.certify(answer, goal.tol, margins, proved)
+        said = f"The recount finds {best.mistakes.sum()} of {data.n} rows short of the margin"
+        if report.ok:
+            said += ", as SCIP does, and meets SCIP's lower bound."
+        elif found.claim == "timelimit":
+            said = f"The time limit ran out with the optimum at least {bound:.6g}. {said}. "
+            said += "Allow more time, or use fewer rows."
+        else:
+            said = (
+                f'SCIP said "{found.claim}" with a bound of {bound:.9g}, which the data does not '
+                f"bear out. {said}. Try standardizing the columns."
+            )
+        said += " A mixed-integer program has no KKT conditions."
+        yield Attempt(answer, report, out_of_iterations=found.claim == "timelimit", message=said)
+
+
 def search(formulation: ZeroOne, data: Examples, goal: Goal) -> Search:
     if find_spec("pyscipopt") is None:
         raise missing_solver("scip")
@@ -81,9 +126,12 @@ def _recount(formulation: ZeroOne, data: Examples, theta: Array, theta0: float) 
     return Recount(theta, float(theta0), margins, float(objective))
 
 
-def _hard_margin(formulation: ZeroOne, data: Examples, kept: Mask) -> Problem:
-    rows = Examples(data.X[kept], data.y[kept], data.weights[kept])
-    return Problem.pose(rows, CommonForm(np.full(rows.n, np.inf), formulation.offset, 1.0))
+def _margin(formulation: ZeroOne, data: Examples, kept: Mask, C: float = math.inf) -> FamilyProblem:
+    X, form = data.X[kept], CommonForm(C, formulation.offset)
+    centre = far_centre(X) if form.offset else None
+    return FamilyProblem(
+        Rows(X, centre), data.y[kept], form.costs(data.weights[kept]), form, centre=centre
+    )
 
 
 def _refit(formulation: ZeroOne, data: Examples, kept: Mask) -> Recount | None:
@@ -91,9 +139,9 @@ def _refit(formulation: ZeroOne, data: Examples, kept: Mask) -> Recount | None:
     X, y = data.X[kept], data.y[kept]
     if not kept.any() or (formulation.offset and np.ptp(y) == 0):
         return _recount(formulation, data, np.zeros(data.d), y[0] if kept.any() else 0.0)
-    problem = _hard_margin(formulation, data, kept)
-    found = solve_natively(problem, Goal(), None).best
-    if found is None or not found.ok:
+    problem = _margin(formulation, data, kept)
+    found = solve_natively(problem, Goal(), None)
+    if not found.ok:
         return None
     theta = found.answer.theta
     theta0 = found.answer.theta0 - problem.shift_of_scores(theta)
@@ -111,9 +159,8 @@ def _guesses(formulation: ZeroOne, data: Examples, goal: Goal) -> Iterator[Recou
     subsets = [data.y > 0, data.y < 0] if formulation.offset else [data.y == 0]
     subsets.append(data.y != 0)
     for factor in (0.1, 1.0, 10.0):
-        form = CommonForm(factor * formulation.C * data.weights, formulation.offset, 1.0)
-        soft = solve_natively(Problem.pose(data, form), goal, None).best
-        if soft is not None:
+        soft = solve_natively(_margin(formulation, data, data.y != 0, factor * formulation.C), goal)
+        if soft.answer is not None:
             subsets += [soft.report.margins > least for least in (0.01, 0.3, 0.6, 0.99)]
     for kept in {each.tobytes(): each for each in subsets}.values():
         if (guess := _refit(formulation, data, kept)) is not None:
@@ -149,7 +196,7 @@ def _conflict(formulation: ZeroOne, data: Examples, kept: Mask, attained: float)
     """A few of the kept rows that are proved inseparable, or to need ½‖θ‖² above `attained`."""
     if not kept.any() or (formulation.offset and np.ptp(data.y[kept]) == 0):
         return None
-    witness = find_witness(_hard_margin(formulation, data, kept), np.ones(kept.sum()))
+    witness = find_witness(_margin(formulation, data, kept), np.ones(kept.sum()))
     # A margin of at most γ takes ‖θ‖ ≥ 1/γ.
     if witness is None or not (witness.proves or 2.01 * attained * witness.margin_bound**2 < 1):
         return None

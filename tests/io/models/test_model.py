@@ -177,7 +177,7 @@ def test_version_1_opens():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2}, "version 2.*upgrade qpsvm"),
+        ({"version": 3}, "version 3.*upgrade qpsvm"),
         ({"version": "one"}, "damaged"),
         ({"format": "other"}, "not a qpsvm model"),
         ({"status": "splendid"}, "damaged"),

@@ -5,15 +5,16 @@ import pytest
 from scipy import sparse
 
 import qpsvm
-from qpsvm.certify.family import Answer
+from formulations.base import Answer
 from qpsvm.core.attempt import Goal
+from qpsvm.solvers.fewer_rows import solve_on_band
 from qpsvm.solvers.native.active_set import active_set
 from qpsvm.solvers.native.coordinate import CoordinateDescent
+from qpsvm.solvers.native.direct import solve_directly
 from qpsvm.solvers.native.interior_point import interior_point
 from qpsvm.solvers.native.smoothing import smooth
 from qpsvm.solvers.native.wide import solve_in_row_space
-from qpsvm.solvers.native.working_set import solve_on_band
-from qpsvm.solvers.polish import polish
+from qpsvm.solvers.polish.sides import polish
 from tests.support import assert_close, blobs, posed, reference_theta
 
 
@@ -27,14 +28,14 @@ def known(request):
 
 def test_interior_point(known):
     problem, theta = known
-    assert_close(interior_point(problem, Goal()).best.answer.theta, theta)
+    assert_close(interior_point(problem, Goal()).answer.theta, theta)
 
 
 def test_active_set(known):
     problem, theta = known
     for alpha in (np.zeros(300), np.random.default_rng(0).uniform(0, 0.5, 300)):
         assert_close(active_set(problem, Goal(), alpha, 1e9).answer.theta, theta)
-    assert active_set(problem, Goal(), np.zeros(300), 100) is None
+    assert active_set(problem, Goal(), np.zeros(300), 100).answer is None
 
 
 def test_coordinate_descent(known):
@@ -58,16 +59,16 @@ def test_smoothing_nears_the_optimum_as_it_narrows(known):
 def test_a_wrong_band_grows_until_no_row_objects(known):
     problem, theta = known
     margins, band = problem.margins(theta[::-1], 0.3), np.arange(300) < 10
-    found = solve_on_band(problem, Goal(), problem.origin(), margins, band, 300)
-    assert_close(found.best.answer.theta, theta)
+    found = solve_on_band(problem, Goal(), problem.origin(), band, margins < 1, 300, solve_directly)
+    assert_close(found.answer.theta, theta)
 
 
 def test_the_polish_corrects_a_guess_but_is_no_solver(known):
     problem, theta = known
-    best = interior_point(problem, Goal()).best.answer
+    best = interior_point(problem, Goal()).answer
     near = Answer(best.theta * 1.01, best.theta0, best.alpha * 0.99 + 1e-3)
     assert_close(polish(problem, near, Goal()).answer.theta, theta)
-    assert polish(problem, problem.origin(), Goal(), rounds=3) is None
+    assert polish(problem, problem.origin(), Goal(), rounds=3).answer is None
 
 
 @pytest.mark.usefixtures("compiled")
@@ -75,4 +76,4 @@ def test_row_space():
     X, y = blobs(20, 100)
     found = solve_in_row_space(posed(qpsvm.HardMargin(), X, y), Goal(), None)
     assert found.settled
-    assert_close(found.best.answer.theta, reference_theta(qpsvm.HardMargin(), X, y))
+    assert_close(found.answer.theta, reference_theta(qpsvm.HardMargin(), X, y))

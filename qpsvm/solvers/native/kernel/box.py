@@ -1,14 +1,17 @@
-"""The dual in the signed multipliers u = yα: max y·u − ½uᵀKu over a box, with Σu = 0."""
+"""The dual in the signed multipliers u = yα: max y·u − ½uᵀKu over a box, with Σu = 0.
+
+Under a smooth loss K has the ridge q/c on its diagonal.
+"""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from formulations.base import Array, Indices
-from qpsvm.certify.family import Answer, Problem
+from formulations.base import Answer, Array, Indices
+from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.offset import offset_interval
-from qpsvm.core.attempt import Checked, Goal
+from qpsvm.core.attempt import Attempt, Goal
 from qpsvm.kernels.gram import Gram
 
 _HAIR = 1e-6
@@ -28,11 +31,10 @@ class Box:
     offset: bool
 
     @classmethod
-    def at(cls, problem: Problem, alpha: Array) -> Self:
+    def at(cls, problem: FamilyProblem, alpha: Array) -> Self:
         """The box of the problem, at an α that is within its bounds."""
-        u, ends = alpha * problem.y, problem.costs * problem.y
-        slope = problem.y - problem.rows.scores(u)
-        return cls(u, slope, np.minimum(ends, 0.0), np.maximum(ends, 0.0), problem.offset)
+        u, ends = alpha * problem.y, (problem.low * problem.y, problem.high * problem.y)
+        return cls(u, slope_at(problem, u), np.minimum(*ends), np.maximum(*ends), problem.offset)
 
     def take(self, index: Indices) -> Self:
         u, slope, low, high = (each[index] for each in (self.u, self.slope, self.low, self.high))
@@ -72,11 +74,27 @@ class Box:
                 self.u[room.argmax()] -= excess
 
 
-def checked(problem: Problem, u: Array, goal: Goal) -> Checked:
+def slope_at(problem: FamilyProblem, u: Array) -> Array:
+    return problem.y - problem.rows.scores(u) - problem.ridge * u
+
+
+def offset_at(problem: FamilyProblem, u: Array, scores: Array) -> float:
+    """The best θ₀. Under a smooth loss the free rows give it without a search."""
+    if problem.smooth and problem.offset and (free := problem.is_free(u * problem.y)).any():
+        slopes = problem.y - scores - problem.ridge * u
+        return float(np.average(slopes[free], weights=problem.costs[free]))
+    return sum(offset_interval(problem, scores)) / 2
+
+
+def checked(problem: FamilyProblem, u: Array, goal: Goal) -> Attempt:
     """Check the answer that u implies: θ = v, with the best offset."""
     found = _checked_as_it_is(problem, u, goal)
     shortfall = 1 - float(found.report.margins.min(where=problem.costs > 0, initial=1.0))
-    if found.report.gap > goal.tol and 0 < shortfall < _HAIR and not problem.hard:
+    if (
+        found.report.gap > goal.tol
+        and 0 < shortfall < _HAIR
+        and not (problem.hard or problem.smooth)
+    ):
         # Where C is far above every α, it prices rounding in the margins: so clear them.
         wider = u * (1 + 4 * shortfall)
         if (np.abs(wider) <= problem.costs).all():
@@ -84,6 +102,6 @@ def checked(problem: Problem, u: Array, goal: Goal) -> Checked:
     return found
 
 
-def _checked_as_it_is(problem: Problem, u: Array, goal: Goal) -> Checked:
-    low, high = offset_interval(problem, problem.rows.scores(u))
-    return Checked.of(problem, Answer(u.copy(), (low + high) / 2, np.abs(u)), goal)
+def _checked_as_it_is(problem: FamilyProblem, u: Array, goal: Goal) -> Attempt:
+    theta0 = offset_at(problem, u, problem.rows.scores(u))
+    return problem.attempt(Answer(u.copy(), theta0, u * problem.y + 0.0), goal)

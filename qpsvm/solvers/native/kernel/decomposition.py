@@ -6,17 +6,18 @@ at hand is solved by pairs, and whenever those have cost as much as a Newton ste
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from formulations.base import Array, Indices
-from qpsvm.certify.family import Problem
-from qpsvm.certify.gap import ROUNDING, allowed_gap
-from qpsvm.certify.offset import offset_interval
-from qpsvm.core.attempt import Checked, Goal, Outcome
+from qpsvm.certify.family import FamilyProblem
+from qpsvm.certify.gap import allowed_gap, row_terms
+from qpsvm.core.attempt import Attempt, Goal
+from qpsvm.core.problem import ROUNDING
 from qpsvm.core.report import largest
 from qpsvm.kernels.gram import Gram
-from qpsvm.solvers.native.kernel.box import Box, checked
+from qpsvm.solvers.native.kernel.box import Box, checked, offset_at, slope_at
 from qpsvm.solvers.native.kernel.face import LARGEST_FACE, climb_face
 from qpsvm.solvers.native.kernel.plain_pairs import move_plainly
 
@@ -34,16 +35,17 @@ _LONGEST_BURST = 5e7  # nanoseconds between looks at the clock
 
 
 def decompose(
-    problem: Problem, gram: Gram, goal: Goal, start: Array, compiled: bool, moves_per_row: int
-) -> Outcome:
+    problem: FamilyProblem, gram: Gram, goal: Goal, start: Array, compiled: bool, moves_per_row: int
+) -> Attempt:
     """Ascend from the feasible α `start` until the check passes, or nothing more is gained."""
+    goal.running("decomposition")
     # On long rows an entry is dear and most rows are support vectors, so symmetry pays.
     long_rows = gram.whole is None and gram.n**2 <= 8 * gram.points.size
     if gram.n <= _ALWAYS_WHOLE or (long_rows and gram.fits_budget):
         gram.dense()
     box = Box.at(problem, start)
     ascent = _Ascent(goal, compiled, moves_per_row * (gram.n + 300), float(gram.diagonal.max()))
-    best: Checked | None = None
+    best = Attempt()
     aim, checks = _FIRST_AIM, 0
     while checks < _CHECKS:
         floor = ROUNDING * (1 + ascent.largest_entry * math.sqrt(box.u @ box.u))
@@ -56,9 +58,9 @@ def decompose(
             best, checks = checked(problem, box.u, goal).or_better(best), checks + 1
             if best.ok or ascent.stopped:
                 break
-            box.slope[:] = problem.y - problem.rows.scores(box.u)  # without the updates' drift
+            box.slope[:] = slope_at(problem, box.u)  # without the updates' drift
         aim = min(aim, worst) * min(0.5 / max(excess, 1), 0.3)
-    return Outcome(best, out_of_iterations=ascent.moves_left <= 0)
+    return replace(best, out_of_iterations=ascent.moves_left <= 0)
 
 
 class _Ascent:
@@ -167,13 +169,13 @@ def _newton_cost(size: int, gram: Gram) -> float:
     return math.inf if size > LARGEST_FACE else 2e5 + slopes + 6 * size**2 + size**3 / 100
 
 
-def _gap_over_allowed(problem: Problem, box: Box, tol: float) -> float:
+def _gap_over_allowed(problem: FamilyProblem, box: Box, tol: float) -> float:
     """An estimate, from the running slopes, of how many times too large the gap is."""
-    scores = problem.y - box.slope
-    square = max(float(box.u @ scores), 0.0)
-    pull = box.slope - sum(offset_interval(problem, scores)) / 2
     if problem.hard:
         return 4 * float(box.violations().max()) / tol
-    gap = float(np.where(pull > 0, box.high - box.u, box.low - box.u) @ pull)
-    objective = square / 2 + float(problem.costs @ np.maximum(problem.y * pull, 0.0))
-    return gap / (allowed_gap(tol, objective, square) + 1e-300)
+    scores = problem.y - box.slope - problem.ridge * box.u
+    square = max(float(box.u @ scores), 0.0)
+    margins = problem.y * (scores + offset_at(problem, box.u, scores))
+    terms = row_terms(problem.form.loss, problem.costs, box.u * problem.y, margins).values()
+    gap = sum(float(one @ other) for one, other in terms)
+    return gap / (allowed_gap(tol, square / 2 + problem.loss_at(margins), square) + 1e-300)

@@ -7,25 +7,26 @@ from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpotrf
 
 from formulations.base import Array, Indices
-from qpsvm.certify.family import EPSILON, Problem
+from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.gap import feasible_alpha
-from qpsvm.core.attempt import Checked, Goal
+from qpsvm.core.attempt import Attempt, Goal
+from qpsvm.core.problem import EPSILON
 from qpsvm.core.report import largest
 from qpsvm.kernels.gram import Gram
-from qpsvm.solvers.native.kernel.box import Box, checked
+from qpsvm.solvers.native.kernel.box import Box, checked, slope_at
 
 LARGEST_FACE = 6000
 _ROUNDS = 20
 _RIDGE = 1e-12  # a step's relative error is ε over this, where K is singular
 
 
-def polish_kernel(problem: Problem, gram: Gram, alpha: Array, goal: Goal) -> Checked:
+def polish_kernel(problem: FamilyProblem, gram: Gram, alpha: Array, goal: Goal) -> Attempt:
     """From an α whose zeros are about right, the exact one: solve on its face, and free the rows
     that contradict it. The rounds are few, so a poor answer stays poor.
     """
-    box = Box.at(problem, np.clip(alpha, 0.0, problem.costs))
+    box = Box.at(problem, np.clip(alpha, problem.low, problem.high))
     box.rebalance()
-    box = Box.at(problem, feasible_alpha(problem, np.abs(box.u))[0])
+    box = Box.at(problem, feasible_alpha(problem, box.u * problem.y)[0])
     best, index = checked(problem, box.u, goal), box.free
     for _ in range(_ROUNDS):
         if best.ok or goal.expired or len(index) > LARGEST_FACE:
@@ -33,7 +34,7 @@ def polish_kernel(problem: Problem, gram: Gram, alpha: Array, goal: Goal) -> Che
         climb_face(gram, box, index, goal)
         box.rebalance()
         best = checked(problem, box.u, goal).or_better(best)
-        box.slope[:] = problem.y - problem.rows.scores(box.u)
+        box.slope[:] = slope_at(problem, box.u)
         index = _widened_face(box)
     return best
 

@@ -11,8 +11,9 @@ import numpy as np
 from formulations.base import Array, Indices, Matrix
 from formulations.gram import gram_factor
 from formulations.kernels import RBF
-from qpsvm.certify.family import Problem
-from qpsvm.certify.witness import Witness, find_witness
+from qpsvm.certify.family import FamilyProblem
+from qpsvm.certify.witness import find_witness
+from qpsvm.core.attempt import Witness
 from qpsvm.core.report import largest
 from qpsvm.data.rows import Rows
 from qpsvm.kernels.rows import KernelRows
@@ -21,7 +22,7 @@ _MOST_ROWS = 3000
 _CLEAR_PIVOT = 1e-10  # a last pivot above this, with the next at rounding level, is a true rank
 
 
-def twin_witness(problem: Problem, rows: KernelRows) -> Witness | None:
+def twin_witness(problem: FamilyProblem, rows: KernelRows) -> Witness | None:
     """One row that has both labels. For an RBF kernel there is no other obstacle."""
     X = rows.examples.X
     fingerprints = X @ np.random.default_rng(0).uniform(1, 2, X.shape[1])
@@ -37,7 +38,7 @@ def twin_witness(problem: Problem, rows: KernelRows) -> Witness | None:
     return None
 
 
-def kernel_witness(problem: Problem, rows: KernelRows, suspicion: Array) -> Witness | None:
+def kernel_witness(problem: FamilyProblem, rows: KernelRows, suspicion: Array) -> Witness | None:
     """A witness that proves, among the most suspect rows; None if there is none to be had."""
     if isinstance(rows.kernel, RBF):
         return None
@@ -46,7 +47,9 @@ def kernel_witness(problem: Problem, rows: KernelRows, suspicion: Array) -> Witn
     features = _exact_features(rows, index)
     if features is None:
         return None
-    plain = Problem(Rows(features), problem.y[index], problem.costs[index], problem.offset)
+    plain = FamilyProblem(
+        Rows(features), problem.y[index], problem.costs[index], replace(problem.form, kernel=None)
+    )
     found = find_witness(plain, suspicion[index])
     if found is None or not found.proves:
         return None

@@ -10,9 +10,10 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 import qpsvm
+from formulations.base import Answer
 from qpsvm import jit
-from qpsvm.certify.family import Answer, Problem
 from qpsvm.certify.gap import check_answer
+from qpsvm.certify.pose import pose
 from qpsvm.kernels import gram
 from qpsvm.kernels import rows as kernel_rows
 from qpsvm.solvers.native.kernel import decomposition, strategy
@@ -140,7 +141,7 @@ def test_a_time_limit_leaves_a_classifier_that_is_not_called_optimal():
 def test_the_check_fails_what_is_not_optimal():
     (X, y), formulation = blobs(), qpsvm.SoftMarginDual(kernel=RBF)
     best = qpsvm.solve(formulation, X, y)
-    problem = Problem.pose(best.data, formulation.common_form(best.data.weights))
+    problem = pose(best.formulation, best.data)
     K, u = RBF(X, X), y * best.alpha
     assert check_answer(problem, Answer(u, best.theta0, best.alpha), 1e-8).ok
     assert not check_answer(problem, Answer(u, best.theta0 + 1e-3, best.alpha), 1e-8).ok
@@ -256,7 +257,7 @@ def test_compare_groups_by_kernel():
     kernels = [RBF, qpsvm.RBF(0.5), qpsvm.RBF(2), None, dot]
     found = qpsvm.compare([qpsvm.SoftMarginDual(kernel=each) for each in kernels], *blobs(30))
     assert found.agree
-    assert "".join(found.table["group"]) == "AAAABBCCDD"
+    assert "".join(found.table["group"]) == "AAAABBDDEE"
     assert "another kernel, RBF(gamma=2.0) against RBF(gamma=0.5)" in " ".join(found.notes)
 
 

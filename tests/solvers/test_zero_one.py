@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 
 import qpsvm
 from formulations.base import Examples
-from qpsvm.solvers.other import zero_one as mixed_integer
+from qpsvm.solvers.other import zero_one as zero_one
 from tests.support import CASES, CASES_FOLDER, blobs, case_data, run
 
 
@@ -65,9 +65,9 @@ def test_ten_points_match_enumeration(C, scale, shift, offset, helped, monkeypat
     if not helped:  # SCIP alone, from the worst start
 
         def give_up(formulation, data, best, goal):
-            return mixed_integer._refit(formulation, data, data.y == 0), []
+            return zero_one._refit(formulation, data, data.y == 0), []
 
-        monkeypatch.setattr(mixed_integer, "_dive", give_up)
+        monkeypatch.setattr(zero_one, "_dive", give_up)
     X, y = blobs(10, 2, apart=0.6, seed=int(C) % 7)
     expected = enumerated(X * scale, y, C, offset)
     solution = qpsvm.solve(qpsvm.ZeroOne(C, offset=offset), X * scale + shift, y)
@@ -114,7 +114,8 @@ def test_the_declared_big_m_cuts_off_no_optimum(offset):
     ],
 )
 def test_optimal_needs_the_proof_and_the_recount(lie, monkeypatch):
-    monkeypatch.setattr("qpsvm.routes.zero_one.search", lambda *a: lie(mixed_integer.search(*a)))
+    search = zero_one.search
+    monkeypatch.setattr(zero_one, "search", lambda *a: lie(search(*a)))
     X, y = blobs(10, 2, apart=0.3)
     solution = qpsvm.solve(qpsvm.ZeroOne(1), X, y)
     assert solution.status == "inaccurate"
@@ -136,7 +137,7 @@ def test_refusals(monkeypatch):
     for C in (0, np.inf):
         with pytest.raises(qpsvm.InputError, match="C must"):
             qpsvm.ZeroOne(C)
-    monkeypatch.setattr(mixed_integer, "find_spec", lambda name: None)
+    monkeypatch.setattr(zero_one, "find_spec", lambda name: None)
     with pytest.raises(qpsvm.InputError, match=r'pip install "qpsvm\[scip\]"'):
         qpsvm.solve(qpsvm.ZeroOne(), *blobs(10))
 

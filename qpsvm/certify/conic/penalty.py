@@ -1,0 +1,134 @@
+"""A penalty with no closed form, as a conic problem in θ alone: its size is d, whatever n is."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import clarabel
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from formulations.base import Array
+from formulations.errors import InputError
+from formulations.parts import multiplier_of
+from formulations.penalties import Penalty
+from qpsvm.certify.conic.check import UndecidedError, cone_named, domain_conditions, feasibility
+from qpsvm.certify.conic.matrices import UNCOMPILABLE, ConicForm, conic_form
+from qpsvm.certify.conic.slacks import zero_idle_multipliers
+from qpsvm.certify.conic.terms import solved_finely, squares_in
+from qpsvm.core.report import Basis, Condition
+from qpsvm.data.rows import Rows
+
+_SHRINKINGS = 4
+
+
+class ConicPenalty:
+    """R(θ), and the constraints on θ. `spreads` are the sizes of the data's columns."""
+
+    rests_on = Basis.BOX
+
+    def __init__(self, penalty: Penalty, spreads: Array) -> None:
+        self._theta, self.sizes = cp.Variable(len(spreads), name="theta"), 1 / spreads
+        self._value, constraints = penalty.write(self._theta)
+        self._problem = cp.Problem(cp.Minimize(self._value), list(constraints.values()))
+        try:
+            self._cones = {name: cone_named(name, each) for name, each in constraints.items()}
+            self.form = conic_form(self._value, self._problem.constraints, [self._theta])
+        except (UndecidedError, *UNCOMPILABLE) as error:
+            raise InputError(f"no answer under this penalty could be checked: {error}") from None
+        self.rules = constraints
+        self._last: tuple[Array, Array, Array, float] | None = None
+
+    def value(self, rows: Rows, theta: Array) -> float:
+        self._theta.save_value(theta)
+        with np.errstate(all="ignore"):
+            value = float(np.asarray(self._value.value).item())
+        return value if value == value else np.inf
+
+    def curved_part(self, rows: Rows, theta: Array) -> float | None:
+        self._theta.save_value(theta)
+        return squares_in(self._value, self._theta)
+
+    def violations(self, theta: Array, tol: float) -> Sequence[Condition]:
+        self._theta.save_value(theta)
+        sizes = {self._theta.id: np.maximum(np.abs(theta), self.sizes)}
+        with np.errstate(all="ignore"):
+            found = [feasibility(name, cone, sizes, tol) for name, cone in self._cones.items()]
+            return [*found, *domain_conditions(self._problem, sizes, tol)]
+
+    def excess(self, v: Array) -> float:
+        return 1.0
+
+    def stationarity(self, rows: Rows, theta: Array, v: Array, resolution: float) -> float:
+        """How far R(θ) − v·θ can fall in a box where θ may double, vanish, or move a margin."""
+        if self._last is not None and np.array_equal(theta, self._last[0]):
+            _, known, radii, bound = self._last
+            if (bound := bound + float(np.abs(v - known) @ radii)) <= resolution / 10:
+                return bound
+        here = self.value(rows, theta)
+        if not np.isfinite(here):
+            return np.inf
+        scale = max(abs(here), 1e8 * resolution) or 1.0
+        tilted = replace(self.form, c=self.form.c - self.form.reader.T @ v)
+        radii, no_moves = np.maximum(np.abs(theta), self.sizes), np.zeros((len(theta), 0))
+        here -= float(v @ theta)
+        lower, upper = tilted.minimum_near(theta, radii, no_moves, scale)
+        if not here - lower <= resolution and not here - upper > resolution:
+            radii = self._within_reach(rows, theta, radii, scale)
+            lower, _ = tilted.minimum_near(theta, radii, no_moves, scale)
+        self._last = theta.copy(), v.copy(), radii, max(here - lower, 0.0)
+        return self._last[-1]
+
+    def multipliers(self, theta: Array, v: Array) -> dict[str, Array]:
+        """Of the constraints on θ, at an optimum. A pull toward θ keeps the problem bounded."""
+        units = np.maximum(np.abs(theta), self.sizes)
+        scale = float(np.abs(v * theta).sum()) or float(np.abs(v) @ units) or 1.0
+        pull = cp.sum_squares((self._theta - theta) / units) * 1e-3
+        cost = (self._value - v @ self._theta) / scale + pull
+        problem = cp.Problem(cp.Minimize(cost), self._problem.constraints)
+        if not solved_finely(problem, 1e-12):
+            return {}
+        zero_idle_multipliers(problem)
+        return {name: scale * np.asarray(multiplier_of(each)) for name, each in self.rules.items()}
+
+    def as_conic(self, rows: Rows) -> "ConicPenalty":
+        return self
+
+    def minimizer(self, theta: Array, hessian: Array, v: Array) -> Array:
+        """Of R(z) − v·(z − θ) + ½(z − θ)ᵀ·hessian·(z − θ); θ itself if Clarabel finds none."""
+        form, reader, own = self._in_units
+        P = own + reader.T @ hessian @ reader
+        c = form.c - (v + hessian @ theta) @ reader
+        size = max(float(P.diagonal().max()), float(np.abs(c).max())) / 1e3
+        settings = clarabel.DefaultSettings()
+        settings.verbose = False
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-12
+        upper = sparse.csc_array(np.triu(P) / size)
+        result = clarabel.DefaultSolver(
+            upper, c / size, form.A, form.b, form.cones, settings
+        ).solve()
+        found = reader @ np.array(result.x)
+        return (
+            found if np.isfinite(found).all() and "Infeasible" not in str(result.status) else theta
+        )
+
+    @cached_property
+    def _in_units(self) -> tuple[ConicForm, Array, Array]:
+        form = self.form.in_units(self.sizes)
+        return form, form.reader.toarray(), form.P.toarray()
+
+    def theta_of(self, v: Array) -> Array:
+        raise InputError("under this penalty α does not determine θ: give θ too")
+
+    def _within_reach(self, rows: Rows, theta: Array, radii: Array, scale: float) -> Array:
+        """The radii, cut where the penalty alone would far outgrow the objective."""
+        here, radii = self.value(rows, theta), radii.copy()
+        for column, step in enumerate(np.eye(len(theta))):
+            for _ in range(_SHRINKINGS):
+                ends = (self.value(rows, theta + sign * radii[column] * step) for sign in (-1, 1))
+                growth = (min(ends) - here) / (100 * scale)
+                if not 4 < growth < np.inf:
+                    break
+                radii[column] /= np.sqrt(growth)
+        return radii

@@ -1,0 +1,129 @@
+"""A formulation posed on data: what solvers answer, and what judges their answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from formulations.base import Answer, Array, OrNone
+from formulations.formulation import Formulation
+from qpsvm.core.attempt import Attempt, Goal
+from qpsvm.core.report import Report
+from qpsvm.core.solution import Solution
+from qpsvm.data.dataset import Dataset
+from qpsvm.data.rows import Rows
+from qpsvm.kernels.rows import Expansion, KernelRows
+
+EPSILON = float(np.finfo(float).eps)
+ROUNDING = 8 * EPSILON  # of a sum, relative to the sum of its terms' sizes
+
+
+@dataclass(frozen=True, eq=False)
+class Problem(ABC):
+    """`rows` are the user's less `centre`, and so an answer's θ₀ is the score at the centre.
+
+    With a kernel, an answer's θ holds the coefficients αₜyₜ. A problem on some of the rows keeps
+    the `formulation` and the `data` that it came from.
+    """
+
+    rows: Rows
+    y: Array
+    centre: Array | None = field(default=None, kw_only=True)
+    formulation: Formulation | OrNone = field(default=None, kw_only=True)
+    data: Dataset | OrNone = field(default=None, kw_only=True)
+    checks_alpha: ClassVar[bool] = False  # whether an α from elsewhere can be judged
+
+    def complete(self, partial: Answer, tol: float) -> Answer:
+        """The answer with each part that it lacks at the best value that can be found."""
+        return partial
+
+    def completions(
+        self, part: Answer, tol: float, optimum: Callable[[], Answer | None]
+    ) -> Iterator[Answer]:
+        """Ways to complete an answer from elsewhere, in the user's coordinates, cheapest first.
+
+        The `optimum` may lend a part that is missing, since its own suit any optimal answer.
+        """
+        yield self.complete(self.centred(part), tol)
+
+    @abstractmethod
+    def certify(self, answer: Answer, tol: float, margins: Array | None = None) -> Report:
+        """Judge a complete, finite answer from the data. Its `margins` spare a pass, if known."""
+
+    def attempt(self, answer: Answer, goal: Goal, margins: Array | None = None) -> Attempt:
+        return Attempt(answer, self.certify(answer, goal.tol, margins))
+
+    def findings(self, answer: Answer, report: Report) -> dict[str, Any]:
+        """The fields of a `Solution` for a solver's answer."""
+        return self.as_it_stands(answer, report)
+
+    def as_it_stands(self, answer: Answer, report: Report) -> dict[str, Any]:
+        """The fields that any answer has, in the user's terms."""
+        theta, rows = answer.theta, self.rows
+        return {
+            "theta": None if isinstance(rows, KernelRows) else theta,
+            "expansion": Expansion.of(rows, theta) if isinstance(rows, KernelRows) else None,
+            "theta0": float(answer.theta0 - self.shift_of_scores(theta)),
+            "alpha": answer.alpha,
+            "margins": report.margins,
+            "objective": None if np.isnan(report.objective) else self.unit * report.objective,
+            "kkt": report,
+        }
+
+    def start_from(self, earlier: Solution) -> Answer | None:
+        """A warm start from a solution on the same rows, if it can be used."""
+        return None
+
+    @property
+    def unit(self) -> float:
+        """The formulation's own objective, for each unit of a report's."""
+        return 1.0
+
+    @property
+    def n(self) -> int:
+        return self.rows.n
+
+    @property
+    def d(self) -> int:
+        return self.rows.d
+
+    def margins(self, theta: Array, theta0: float) -> Array:
+        margins = self.rows.scores(theta)
+        margins += theta0
+        margins *= self.y
+        return margins
+
+    def weighted_sum(self, alpha: Array) -> Array:
+        """v = Σαₜyₜxₜ."""
+        return self.rows.combine(alpha * self.y)
+
+    def shift_of_scores(self, theta: Array) -> float:
+        """θ·centre: add it to the user's θ₀ to get this problem's."""
+        return 0.0 if self.centre is None else float(theta @ self.centre)
+
+    def centred(self, answer: Answer, optimum: Answer | None = None) -> Answer:
+        """An answer that is in the user's coordinates, moved to the problem's centre.
+
+        Far from the origin θ₀ is large and its last digit coarse. It is read as the best offset
+        within that rounding, so that the rounding excuses θ₀ and nothing else.
+        """
+        if self.centre is None or answer.theta0 is None:
+            return answer
+        theta = self.weighted_sum(answer.alpha) if answer.theta is None else answer.theta
+        moved = answer.theta0 + self.shift_of_scores(theta)
+        doubt = ROUNDING * (abs(answer.theta0) + float(np.abs(theta) @ np.abs(self.centre)))
+        best = np.clip(moved, *self.best_offsets(replace(answer, theta=theta), optimum))
+        return replace(answer, theta0=float(np.clip(best, moved - doubt, moved + doubt)))
+
+    def best_offsets(self, answer: Answer, optimum: Answer | None) -> tuple[float, float]:
+        """The range of θ₀ that suits the answer's θ best, as far as that can be told."""
+        return (-np.inf, np.inf) if optimum is None else (optimum.theta0, optimum.theta0)
+
+
+def on_all_rows(values: Array, kept: Any, n: int) -> Array:
+    """A value for each of n rows, from those of the `kept` ones: the others get zero."""
+    everywhere = np.zeros(n)
+    everywhere[kept] = values
+    return everywhere

@@ -1,1 +1,0 @@
-"""From a solver to a Solution: a file for each kind of formulation."""

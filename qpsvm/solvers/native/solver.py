@@ -1,0 +1,38 @@
+"""Our own solver, behind the interface that all share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from formulations.base import Answer
+from qpsvm.certify.family import FamilyProblem
+from qpsvm.core.attempt import Attempt, Goal
+from qpsvm.core.problem import Problem
+from qpsvm.solvers.fewer_rows import on_weighted_rows
+from qpsvm.solvers.level import search_level
+from qpsvm.solvers.native.kernel.strategy import solve_with_kernel
+from qpsvm.solvers.native.strategy import solve_natively
+
+
+@dataclass(frozen=True)
+class NativeSolver:
+    name: str = "native"
+
+    def supports(self, problem: Problem) -> bool:
+        """Any loss under ½‖θ‖², and a smooth one under an L1 term too."""
+        if not isinstance(problem, FamilyProblem):
+            return False
+        penalty = problem.form.penalty
+        return penalty.is_plain or (problem.smooth and penalty.general is None)
+
+    def propose(
+        self, problem: FamilyProblem, goal: Goal, start: Answer | None
+    ) -> Iterator[Attempt]:
+        if problem.form.kernel is not None:
+            yield search_level(problem, goal, start, solve_with_kernel)
+        else:
+            yield on_weighted_rows(problem, goal, start, solve_linear)
+
+
+def solve_linear(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Attempt:
+    """Solve on plain rows whose costs are all positive."""
+    return search_level(problem, goal, start, solve_natively)

@@ -1,0 +1,1 @@
+"""From a nearly optimal answer to the exact one, with exact zeros."""

@@ -1,0 +1,46 @@
+"""One interface for all solvers, and the table that says which is tried when."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from formulations.base import Answer
+from formulations.errors import InputError
+from qpsvm.core.attempt import Attempt, Goal
+from qpsvm.core.problem import Problem
+from qpsvm.solvers.cvxpy.solver import CvxpySolver
+from qpsvm.solvers.native.solver import NativeSolver
+from qpsvm.solvers.other.perceptron import PerceptronSolver
+from qpsvm.solvers.other.zero_one import ZeroOneSolver
+
+_SECOND_OPINION_CELLS = 100_000
+
+
+class Solver(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def supports(self, problem: Problem) -> bool: ...
+
+    def propose(self, problem: Any, goal: Goal, start: Answer | None) -> Iterator[Attempt]:
+        """Attempts at a problem that it supports, each judged by that problem's `certify`."""
+
+
+# What each name may mean, in the order of trying. Any other name is one of cvxpy's solvers.
+_TABLE: dict[str, tuple[Solver, ...]] = {
+    "auto": (NativeSolver(), PerceptronSolver(), ZeroOneSolver(), CvxpySolver("clarabel")),
+    "native": (NativeSolver(), PerceptronSolver()),
+    "scip": (ZeroOneSolver(), CvxpySolver("scip")),
+}
+
+
+def solvers_for(problem: Problem, name: str) -> list[Solver]:
+    """The solvers to try in turn. A second is tried only where that is cheap."""
+    found = [each for each in _TABLE.get(name, (CvxpySolver(name),)) if each.supports(problem)]
+    if not found:
+        able = next(each.name for each in _TABLE["auto"] if each.supports(problem))
+        raise InputError(
+            f"{name} cannot solve {problem.formulation!r}: use the solver "
+            f"{'auto' if able == 'perceptron' else able}"
+        )
+    is_cheap = problem.formulation.kernel is None and problem.data.X.size <= _SECOND_OPINION_CELLS
+    return found if is_cheap else found[:1]
