@@ -100,13 +100,16 @@ class FamilyProblem(Problem):
         return offset_interval(self, self.rows.scores(answer.theta))
 
     def start_from(self, earlier: Solution) -> Answer | None:
+        if earlier.witness is not None and self.hard:  # it is the direction in which α runs off
+            return replace(self.origin(), alpha=earlier.witness * (self.costs > 0))
         if earlier.alpha is None or earlier.theta0 is None:
             return None
         theta = earlier.alpha * self.y if self.form.kernel else earlier.theta
         if theta is None:
             return None
         theta0 = earlier.theta0 + self.shift_of_scores(theta) if self.offset else 0.0
-        start = Answer(theta, theta0, earlier.alpha, math.nan if self.form.nu else 1.0)
+        level = self._best_level(theta, theta0, earlier.alpha) if self.form.nu else 1.0
+        start = Answer(theta, theta0, earlier.alpha, level)
         known = None if earlier.margins is None else earlier.formulation.common_form(earlier.data)
         if known is None or self.form.nu or known.nu or self.form.kernel:
             return start if self.form.nu or self.form.kernel else self.carried(start, self.costs)

@@ -159,13 +159,15 @@ class Rows:
         return float(values @ values) / count or 1.0
 
     def spreads(self, centred: bool) -> Array:
-        """The size of each column, about its mean if `centred`, from a sample; never zero."""
-        X = self.X[:: max(1, self.n // _SPREAD_ROWS)]
+        """The size of each column, about its middle if `centred`, from a sample; never zero."""
         if self.sparse:
-            sizes = abs(self.X).max(axis=0).toarray().ravel()
+            sizes = np.zeros(self.d)
+            np.maximum.at(sizes, self.X.indices, np.abs(self.X.data))
         else:
-            X = self._converted(X)
-            sizes = np.abs(X - X.mean(axis=0) if centred else X).max(axis=0)
+            X = self._converted(self.X[:: max(1, self.n // _SPREAD_ROWS)])
+            low, high = X.min(axis=0), X.max(axis=0)
+            sizes = np.maximum(high, -low)
+            sizes = np.where(high > low, (high - low) / 2, sizes.clip(1)) if centred else sizes
         return np.exp2(np.round(np.log2(np.where(sizes > 0, sizes, 1.0))), dtype=float)
 
     def magnitudes(self, theta: Array, weights: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from formulations.base import Answer, Array, Mask
+from formulations.base import Answer, Array, Indices, Mask
 from qpsvm.certify.family import FamilyProblem
 from qpsvm.core.attempt import Attempt, Goal
 from qpsvm.core.problem import on_all_rows
@@ -62,33 +62,19 @@ class Reduction:
     def expand(self, alpha: Array, level: float = 1.0) -> Array:
         """α on all the rows, a mean's being shared out by cost."""
         size, whole = len(self.index), self._whole
-        bounds = self.problem.at_level(level).low[size:], self.problem.at_level(level).high[size:]
-        shares = np.zeros(2 * len(self._sides))
-        shares[self._present] = np.select(
-            [alpha[size:] == bound for bound in bounds],
-            [whole.form.loss.lo, 1.0],
-            alpha[size:] / self._totals * (level or 1.0),
+        shares, unit = np.zeros(2 * len(self._sides)), level or 1.0
+        shares[self._present] = _shares(
+            self.problem.at_level(level), alpha[size:], self._totals / unit
         )
-        expanded = np.zeros(whole.n) if len(self._sides) > 1 else None
-        for weights, (negative, positive) in zip(self._sides, shares.reshape(-1, 2), strict=True):
-            share = positive if negative == positive else np.where(whole.y > 0, positive, negative)
-            expanded = weights * share if expanded is None else expanded + weights * share
-        assert expanded is not None
-        if level not in (0, 1):
-            expanded /= level
+        inner, *outer = (
+            weights * (plus if plus == minus else np.where(whole.y > 0, plus, minus))
+            for weights, (minus, plus) in zip(self._sides, shares.reshape(-1, 2), strict=True)
+        )
+        expanded = sum(outer, inner)
+        if unit != 1:
+            expanded /= unit
         expanded[self.index] = alpha[:size]
         return expanded
-
-    def expanded(self, attempt: Attempt) -> Attempt:
-        """The attempt on all the rows, not yet checked there."""
-
-        def whole(answer: Answer | None) -> Answer | None:
-            return answer and replace(answer, alpha=self.expand(answer.alpha, answer.level))
-
-        witness = attempt.witness
-        witness = witness and replace(witness, weights=self.expand(witness.weights))
-        found, raw = whole(attempt.answer), whole(attempt.raw)
-        return replace(attempt, answer=found, report=None, witness=witness, raw=raw)
 
 
 def solve_on_band(
@@ -108,11 +94,14 @@ def solve_on_band(
         if not (band & (problem.y == label)).any() and (problem.y == label).any():
             distance = np.abs(problem.margins(start.theta, start.theta0) - 1)
             band[np.where(problem.y == label, distance, np.inf).argmin()] = True
+    guide, is_plain = start, problem.form.penalty.is_plain
     for _ in range(_MOST_ROUNDS):
         reduction = Reduction(problem, band, inside)
         with reduction.problem.threads():
-            reduced = solve(reduction.problem, goal, reduction.restrict(start))
-        found = reduction.expanded(reduced)
+            reduced = solve(
+                reduction.problem, goal, reduction.restrict(start if is_plain else guide)
+            )
+        found = _expanded(reduced, reduction.expand)
         if found.answer is None or found.refuted:
             return replace(found, answer=None)
         start = found.answer
@@ -126,14 +115,18 @@ def solve_on_band(
             found = replace(found, report=problem.certify(start, goal.tol, margins))
             if last or found.ok:
                 return found
-        if size > _WORTH_TRIMMING and not problem.form.loss.lo:
+        if size > _WORTH_TRIMMING and is_plain and not problem.form.loss.lo:
             idle = band & (start.alpha == 0) & (margins > _CLEAR_MARGIN)
             band &= ~idle
             inside[idle] = 0
+        if not is_plain:
+            # With no square to hold it, θ may run far off: take the rows that it passed first.
+            before = np.abs(problem.margins(guide.theta, guide.theta0) - 1)
+            wrong = np.where(band, -np.inf, wrong / (np.abs(margins - 1) + before + goal.tol))
         # The rows that nearly object come too, or they would each cost a round.
         band[largest(wrong, 50 + int(np.clip(objecting, size // 8, size // 2)))] = True
         solve = later or first  # the last answer is exact but for the rows just added
-    return replace(found, report=problem.certify(start, goal.tol, margins))
+    return _checked(problem, goal, found)
 
 
 def on_weighted_rows(
@@ -145,17 +138,58 @@ def on_weighted_rows(
     kept = np.flatnonzero(problem.costs)
     found = solve(problem.take(kept), goal, start and replace(start, alpha=start.alpha[kept]))
 
-    def whole(answer: Answer | None) -> Answer | None:
-        return answer and replace(answer, alpha=on_all_rows(answer.alpha, kept, problem.n))
-
-    answer, witness = whole(found.answer), found.witness
-    return replace(
-        found,
-        answer=answer,
-        report=answer and problem.certify(answer, goal.tol),
-        witness=witness and replace(witness, weights=on_all_rows(witness.weights, kept, problem.n)),
-        raw=whole(found.raw),
+    return _checked(
+        problem, goal, _expanded(found, lambda alpha, _: on_all_rows(alpha, kept, problem.n))
     )
+
+
+def on_distinct_rows(solve: Method, problem: FamilyProblem, goal: Goal, start: Answer) -> Attempt:
+    """Solve with equal rows merged, and share each one's α out among its copies."""
+    firsts, groups = equal_rows(problem)
+    if len(firsts) == problem.n:
+        return solve(problem, goal, start)
+    weights = np.ones(problem.n) if problem.hard else problem.costs
+    totals = np.bincount(groups, weights).astype(float)
+    merged = problem.take(firsts) if problem.hard else replace(problem.take(firsts), costs=totals)
+    found = solve(merged, goal, replace(start, alpha=np.bincount(groups, start.alpha)))
+
+    def shared(alpha: Array, level: float) -> Array:
+        return _shares(merged.at_level(level), alpha, totals / (level or 1.0))[groups] * (
+            weights / (level or 1.0)
+        )
+
+    return _checked(problem, goal, _expanded(found, shared))
+
+
+def equal_rows(problem: FamilyProblem) -> tuple[Indices, Indices]:
+    """The first row of each set of equal ones, and the set of each row, by a random projection."""
+    if not problem.n:
+        return np.zeros(0, np.intp), np.zeros(0, np.intp)
+    direction = np.random.default_rng(0).uniform(1, 2, problem.d) / problem.rows.spreads(False)
+    marks = problem.rows.scores(direction) + 1j * problem.y
+    return np.unique(marks, return_index=True, return_inverse=True)[1:]
+
+
+def _shares(problem: FamilyProblem, alpha: Array, totals: Array) -> Array:
+    """α over `totals`, for the last rows. At a bound it is exactly that bound's share."""
+    ends = [alpha == bound[problem.n - len(alpha) :] for bound in (problem.low, problem.high)]
+    return np.select(ends, [problem.form.loss.lo, 1.0], alpha / totals)
+
+
+def _expanded(attempt: Attempt, expand: Callable[[Array, float], Array]) -> Attempt:
+    """The attempt on all the rows, not yet checked there. `expand` takes α and its level."""
+
+    def whole(answer: Answer | None) -> Answer | None:
+        return answer and replace(answer, alpha=expand(answer.alpha, answer.level))
+
+    witness = attempt.witness
+    witness = witness and replace(witness, weights=expand(witness.weights, 1.0))
+    found, raw = whole(attempt.answer), whole(attempt.raw)
+    return replace(attempt, answer=found, report=None, witness=witness, raw=raw)
+
+
+def _checked(problem: FamilyProblem, goal: Goal, attempt: Attempt) -> Attempt:
+    return replace(attempt, report=attempt.answer and problem.certify(attempt.answer, goal.tol))
 
 
 def inside_margin(problem: FamilyProblem, margins: Array) -> Mask:

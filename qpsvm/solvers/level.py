@@ -96,8 +96,6 @@ def at_level_zero(problem: FamilyProblem, alpha: Array, goal: Goal) -> Attempt:
 def _first_multiple(problem: FamilyProblem, start: Answer | None) -> float:
     if start is not None and start.level > 0:
         return 1 / start.level
-    if start is not None and start.alpha.sum() > 0:
-        return float(start.alpha.sum()) / problem.least_sum
     # If the classes' means were about a row's length apart, this would put the margin near 1.
     return 30 / (problem.rows.typical_square * problem.least_sum)
 

@@ -26,7 +26,7 @@ from qpsvm.core.solution import Solution
 from qpsvm.core.solve import solve
 from qpsvm.data.dataset import Dataset
 from qpsvm.solvers.cvxpy.quirks import installed_solvers, solver_name
-from qpsvm.solvers.cvxpy.run import require_declarable
+from qpsvm.solvers.cvxpy.run import SMALL_ROWS, require_declarable
 from qpsvm.studies.comparison_table import WIDTH, Cell, Layout
 from qpsvm.studies.groups import (
     Group,
@@ -224,12 +224,16 @@ def compare(
     cells = _cells(chosen, data, [solvers] if isinstance(solvers, str) else solvers, baseline)
 
     layout, solutions = Layout(cells, data.n), []
+    guides: dict[str | None, Solution | None] = {}
     settings: dict[str, Any] = {"tol": tol, "polish": polish}
     settings["time_limit"] = DEFAULT_SECONDS if time_limit is None else time_limit
     for number, cell in enumerate(cells, 1):
         if progress is not None:
             progress(f"{cell.formulation.name} on {cell.solver} ({number} of {len(cells)})")
-        solutions.append(_timed_solve(cell, data, settings))
+        if cell.group not in guides:
+            guides[cell.group] = _guide(cell, data, settings)
+        guide = None if cell.solver in ("auto", "native") else guides[cell.group]
+        solutions.append(_timed_solve(cell, data, settings | {"warm_start": guide}))
         if echo is not None:
             heading = f"{solutions[0].data.summary}\n\n{layout.line(0, None)}\n"
             echo(heading * (number == 1) + layout.line(number, solutions[-1]))
@@ -274,6 +278,15 @@ def _suited_solvers(formulation: Formulation, data: Dataset) -> list[str]:
     # OSQP takes no cone, and seldom converges on a linear program.
     other = "scs" if not problem.is_qp() else "highs" if problem.objective.expr.is_pwl() else "osqp"
     return [other, "clarabel"] if other in installed_solvers() else ["clarabel"]
+
+
+def _guide(cell: Cell, data: Dataset, settings: dict[str, Any]) -> Solution | None:
+    """Which rows matter is the same for every formulation of a problem, so it is found once."""
+    form = cell.formulation.common_form(data)
+    if form is None or not form.penalty.is_plain or form.kernel is not None:
+        return None
+    wanted = data.n > SMALL_ROWS and settings["polish"]
+    return solve(cell.formulation, data, solver="native", **settings) if wanted else None
 
 
 def _timed_solve(cell: Cell, data: Dataset, settings: dict[str, Any]) -> Solution:

@@ -67,7 +67,12 @@ class Layout:
                 "the relative duality gap of the solver's own answer",
             ),
             _Column("gap", 5, lambda s: _gap(s.kkt), "the relative duality gap after the polish"),
-            _Column("ms", 5, lambda s: round(1e3 * s.seconds), "the whole solve, without imports"),
+            _Column(
+                "ms",
+                5,
+                lambda s: round(1e3 * s.seconds),
+                "the solve, without imports or the choice of rows that a problem's solves share",
+            ),
         ]
         room = min(WIDTH, text.screen_width()) - sum(width + 2 for width in self._key_widths) + 2
         for spare in ("common", "raw", "SVs"):

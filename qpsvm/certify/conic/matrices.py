@@ -118,9 +118,9 @@ class ConicForm:
         """The lower bound that multipliers in the dual cone give, over the same kind of box."""
         radii = np.maximum(self.with_auxiliaries(np.abs(self.lift(sizes))), np.abs(point))
         pull, curvature = self.P @ point, self.P.diagonal()
+        steep = (np.diff(self.P.indptr) == 1) & (curvature > 0)
         slope = pull + self.c + self.A.T @ multipliers
         falls = np.abs(slope) * radii
-        steep = (np.diff(self.P.indptr) == 1) & (curvature > 0)
         falls[steep] = np.minimum(falls[steep], slope[steep] ** 2 / (2 * curvature[steep]))
         value = (
             point @ (pull / 2 + self.c) + self.constant - multipliers @ (self.b - self.A @ point)

@@ -98,24 +98,31 @@ class ConicPenalty:
     def minimizer(self, theta: Array, hessian: Array, v: Array) -> Array:
         """Of R(z) − v·(z − θ) + ½(z − θ)ᵀ·hessian·(z − θ); θ itself if Clarabel finds none."""
         form, reader, own = self._in_units
+        # The unknown is the step, so that a stiff Hessian leaves the linear terms small.
+        centre = self._lifting @ theta
         P = own + reader.T @ hessian @ reader
-        c = form.c - (v + hessian @ theta) @ reader
-        size = max(float(P.diagonal().max()), float(np.abs(c).max())) / 1e3
+        c = form.c + own @ centre - v @ reader
+        size = float(np.abs(c).max()) or 1.0
         settings = clarabel.DefaultSettings()
         settings.verbose = False
         settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-12
         upper = sparse.csc_array(np.triu(P) / size)
         result = clarabel.DefaultSolver(
-            upper, c / size, form.A, form.b, form.cones, settings
+            upper, c / size, form.A, form.b - form.A @ centre, form.cones, settings
         ).solve()
-        found = reader @ np.array(result.x)
+        found = theta + reader @ np.array(result.x)
         return (
             found if np.isfinite(found).all() and "Infeasible" not in str(result.status) else theta
         )
 
     @cached_property
+    def _lifting(self) -> Array:
+        reader = self._in_units[1]
+        return (reader / (reader**2).sum(axis=1, keepdims=True)).T
+
+    @cached_property
     def _in_units(self) -> tuple[ConicForm, Array, Array]:
-        form = self.form.in_units(self.sizes)
+        form = self.form.in_units(self.sizes.clip(None, 1e4 * np.median(self.sizes)))
         return form, form.reader.toarray(), form.P.toarray()
 
     def theta_of(self, v: Array) -> Array:

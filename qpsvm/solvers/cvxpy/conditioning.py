@@ -58,8 +58,8 @@ def conditionings(problem: FamilyProblem, guide: Answer | None) -> Iterator[Cond
         sizes = np.array([math.sqrt(rows.typical_square)])
     else:
         X = rows.dense()
-        if problem.offset:
-            shift = X.mean(axis=0)
+        if problem.offset:  # a column with many zeros keeps them, which a sparse solver repays
+            shift = X.mean(axis=0) * (4 * np.count_nonzero(X, axis=0) > 3 * problem.n)
         sizes = np.sqrt(((X - shift) ** 2).mean(axis=0))
         sizes = sizes[sizes > 1e-15 * sizes.max()] if sizes.any() else np.ones(1)
     if not problem.form.penalty.is_plain:

@@ -17,22 +17,30 @@ from qpsvm.solvers.cvxpy.rescaling import rescaled_runs
 from qpsvm.solvers.cvxpy.run import Run, run_solver
 from qpsvm.solvers.polish.face import with_zeros
 
-_HOPELESS = 1e-4  # a gap that no zeroing will mend
+_MOST_NEAR_MISSES = 3
 
 
 def conic_attempts(solver: str, problem: ConicProblem, goal: Goal) -> Iterator[Attempt]:
     """The problem as it is written, and then in other units. Without the polish, only the first."""
     declaration, judge = problem.declaration, partial(_judged, problem, goal)
-    if solver == "clarabel":  # its multipliers spare the check a solve of its own
-        run = run_solver(declaration.problem, solver, goal.tol / 1e4, goal)
-        if run.compiled is not None:
-            problem.certificates[:] = Certificate.of(declaration.problem, run.compiled, run.result)
+    run = run_solver(declaration.problem, solver, goal.tol / 1e3, goal)
+    duals = (dual for each in declaration.problem.constraints for dual in each.dual_variables)
+    values = [(leaf, leaf.value) for leaf in (*declaration.problem.variables(), *duals)]
+    if solver == "clarabel" and run.compiled is not None:
+        # Its own multipliers spare the check a solve, unless they bound too loosely.
+        problem.certificates[:] = Certificate.of(declaration.problem, run.compiled, run.result)
         yield judge(run)
         problem.certificates.clear()
-    for attempt in rescaled_runs(declaration, problem.model, solver, goal, judge):
-        yield attempt
-        if not goal.polish:
-            return
+        for leaf, value in values:
+            leaf.save_value(value)
+    yield judge(run)
+    if goal.polish:
+        near_misses = 0
+        for attempt in rescaled_runs(declaration, problem.model, solver, goal, judge):
+            yield attempt
+            near_misses += attempt.report is not None and attempt.report.gap <= goal.tol
+            if near_misses >= _MOST_NEAR_MISSES:  # the solver is at its limit, in any units
+                return
 
 
 def _judged(problem: ConicProblem, goal: Goal, run: Run) -> Attempt:
@@ -46,8 +54,6 @@ def _judged(problem: ConicProblem, goal: Goal, run: Run) -> Attempt:
         report = problem.certify(guess, goal.tol)
         if report.ok:
             return replace(said, answer=guess, report=report, raw=raw)
-        if not report.gap < _HOPELESS and guess.theta.any():
-            break
     return replace(said, answer=raw, report=problem.certify(raw, goal.tol))
 
 
@@ -60,17 +66,18 @@ def _with_exact_zeros(problem: ConicProblem, raw: Answer, goal: Goal) -> Iterato
     for theta in [raw.theta] if is_dual else with_zeros(unit * raw.theta, spreads):
         problem.load(replace(raw, theta=theta / unit))
         zero_idle_multipliers(declared)
-        if not is_dual:
-            _clear_margins(problem, goal.tol)
-        yield problem.read()
+        yield (guess := problem.read())
+        problem.load(guess)
+        if not is_dual and _clear_margins(problem, goal.tol):
+            yield problem.read()
         if not theta.any():  # everything else may be zero too
             for variable in declared.variables():
                 variable.save_value(np.zeros(variable.shape))
             yield problem.read()
 
 
-def _clear_margins(problem: ConicProblem, tol: float) -> None:
-    """Lengthen the classifier by a hair, if that costs less than slack."""
+def _clear_margins(problem: ConicProblem, tol: float) -> bool:
+    """Lengthen the classifier by a hair, and say whether that costs less than slack."""
     declared, model = problem.declaration.problem, problem.model
     margins = model.margins.value
     hair = (1 - margins).max(where=margins > 1 - tol / 4, initial=0.0)
@@ -83,5 +90,4 @@ def _clear_margins(problem: ConicProblem, tol: float) -> None:
         settle_slacks(declared, model, rounding=0.0)
         return float(minimized(declared).value)
 
-    if not cost_at(1.0) > cost_at(1 + hair + min(4 * noise, tol / 4)):
-        cost_at(1.0)
+    return cost_at(1.0) > cost_at(1 + hair + min(4 * noise, tol / 4))

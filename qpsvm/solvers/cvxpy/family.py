@@ -16,13 +16,11 @@ from qpsvm.solvers.cvxpy.rescaling import rescaled_runs
 from qpsvm.solvers.cvxpy.run import Run, require_room, run_solver
 from qpsvm.solvers.level import at_level_zero, search_level
 from qpsvm.solvers.native.smooth_loss import newton
-from qpsvm.solvers.native.smoothing import smooth
 from qpsvm.solvers.polish.face import onto_face, with_zeros
 from qpsvm.solvers.polish.sides import ROUNDS, correct_sides, polish, sides_by_alpha
 from qpsvm.solvers.ray import witness_from
 
 _NEWTON_ROUNDS = 3
-_HAIR = 1e-6
 
 
 def solve_declared(
@@ -86,9 +84,8 @@ def _attempts(
         for tol in rough:
             yield judge(run_solver(declaration.problem, solver, tol, goal))
         rough = ()
-        if problem.form.penalty.is_plain:
-            yield judge(run_solver(declaration.problem, solver, goal.tol / 10, goal))
-        else:
+        yield judge(run_solver(declaration.problem, solver, goal.tol / 10, goal))
+        if not problem.form.penalty.is_plain:
             yield from rescaled_runs(declaration, model, solver, goal, judge)
 
 
@@ -109,14 +106,19 @@ def _judged(
     theta0 = left.theta0 if left.theta0 is not None and math.isfinite(left.theta0) else None
     left = replace(left, theta=theta, theta0=theta0, alpha=alpha, variables={}, multipliers={})
     left = conditioning.undo(left, problem)
-    if alpha is None and theta0 is not None and problem.form.penalty.general is not None:
-        # With no closed form to give v, α is that of the loss with a hair of its corner rounded.
-        margins = problem.margins(left.theta, left.theta0)
-        rounded = smooth(problem, goal, left.theta, left.theta0, margins, _HAIR)
-        left = replace(left, alpha=rounded.answer.alpha)
+    if alpha is None and not problem.hard:
+        left = replace(left, alpha=_alpha_of_the_hinge_atom(problem, run))
     raw = problem.attempt(problem.complete(left, goal.tol), goal)
     best = polished(problem, raw, goal) if goal.polish else raw
     return replace(said, answer=best.answer, report=best.report, raw=raw.answer)
+
+
+def _alpha_of_the_hinge_atom(problem: FamilyProblem, run: Run) -> Array | None:
+    """cvxpy writes max(0, u) as t ≥ u and t ≥ 0, whose multipliers share the row's cost."""
+    hidden = [each for each in run.all_multipliers() if each.shape == (problem.n,)][:2]
+    if len(hidden) < 2 or not _is_moderate(total := hidden[0] + hidden[1]) or total.min() <= 0:
+        return None
+    return problem.costs * hidden[0] / total
 
 
 def _is_moderate(values: Array | None) -> bool:

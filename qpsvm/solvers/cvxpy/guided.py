@@ -9,31 +9,36 @@ from functools import partial
 
 import numpy as np
 
-from formulations.base import Answer, Array
+from formulations.base import Answer, Array, Indices
 from formulations.common_form import PLAIN
 from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.penalty import ClosedPenalty
+from qpsvm.certify.witness import check_witness
 from qpsvm.core.attempt import Attempt, Goal
 from qpsvm.core.report import largest
 from qpsvm.data.rows import Rows
 from qpsvm.solvers.cvxpy.family import polished, solve_declared
-from qpsvm.solvers.cvxpy.run import MOST_ROWS
-from qpsvm.solvers.fewer_rows import Method, solve_on_band
+from qpsvm.solvers.cvxpy.run import MOST_ROWS, SMALL_ROWS
+from qpsvm.solvers.fewer_rows import Method, equal_rows, on_distinct_rows, solve_on_band
 from qpsvm.solvers.native.newton_step import LARGEST_HESSIAN
+from qpsvm.solvers.native.smoothing import narrowed, smooth
 from qpsvm.solvers.native.solver import NativeSolver, solve_linear
 from qpsvm.solvers.native.strategy import solve_smooth
 from qpsvm.solvers.native.tall import few_rows, solve_tall
 
-SMALL_ROWS = 500  # up to here a problem is passed whole
 _SPARE_ROWS = 100  # near the margin, beside those on it
+_CHEAP = 1e6  # rows × columns², if dense
+_NARROWEST = 1e-6
+_MOST_COPIES = 30  # of a row, on average, that the choice of a band allows for
 
 
-def solve_guided(solver: str, problem: FamilyProblem, goal: Goal, _: Answer | None) -> Attempt:
+def solve_guided(solver: str, problem: FamilyProblem, goal: Goal, start: Answer | None) -> Attempt:
+    """A `start` that already settles the problem spares the search for its rows."""
     declared = partial(solve_declared, solver)
     if not goal.polish or problem.n <= SMALL_ROWS:
         return declared(problem, goal, None)
     with problem.threads():
-        found = _guided(problem, goal, partial(declared, loosely=True))
+        found = _guided(problem, goal, partial(declared, loosely=True), start)
     if found is None:
         return declared(problem, goal, None, loosely=True)
     if found.settled or found.out_of_iterations or goal.expired or problem.n > MOST_ROWS:
@@ -41,10 +46,17 @@ def solve_guided(solver: str, problem: FamilyProblem, goal: Goal, _: Answer | No
     return found.or_better(declared(problem, goal, None))
 
 
-def _guided(problem: FamilyProblem, goal: Goal, declared: Method) -> Attempt | None:
+def _guided(
+    problem: FamilyProblem, goal: Goal, declared: Method, start: Answer | None
+) -> Attempt | None:
     """None where no guide is cheaper than the whole problem."""
-    if NativeSolver().supports(problem):
-        guide = solve_linear(problem, goal, None)
+    guide = Attempt() if start is None else problem.attempt(start, goal)
+    if start is not None and problem.hard and not guide.ok:
+        guide = Attempt(witness=check_witness(problem, start.alpha))
+    if guide.settled:
+        pass
+    elif NativeSolver().supports(problem):
+        guide = solve_linear(problem, goal, start)
     elif problem.d > LARGEST_HESSIAN or problem.n <= few_rows(problem):
         return None
     elif problem.hard:
@@ -53,7 +65,7 @@ def _guided(problem: FamilyProblem, goal: Goal, declared: Method) -> Attempt | N
     elif problem.smooth:
         guide = solve_smooth(problem, goal, None)
     else:
-        return solve_tall(problem, goal, None, partial(_on_band, declared))
+        return solve_tall(problem, goal, None, partial(_finish, declared))
     if guide.witness is not None and guide.refuted:
         return _on_band(
             declared, problem, goal, replace(problem.origin(), alpha=guide.witness.weights)
@@ -65,24 +77,49 @@ def _guided(problem: FamilyProblem, goal: Goal, declared: Method) -> Attempt | N
     return _on_band(declared, problem, goal, guide.answer)
 
 
+def _finish(declared: Method, problem: FamilyProblem, goal: Goal, rough: Answer) -> Attempt:
+    """The rows that smoothing has left: all of them if that is cheap, or else a narrower band."""
+    cheap = problem.rows.sparse or problem.n * problem.d**2 <= _CHEAP
+    if cheap and problem.n <= 2 * few_rows(problem):
+        return on_distinct_rows(declared, problem, goal, rough)
+    margins, free = problem.margins(rough.theta, rough.theta0), problem.is_free(rough.alpha)
+    width = 2 * float(np.abs(margins[free] - 1).max(initial=_NARROWEST))
+    while True:
+        smoothed = smooth(problem, goal, rough.theta, rough.theta0, margins, width)
+        few = len(smoothed.zone) <= problem.d + 10 and width < 0.01
+        if few or width < _NARROWEST or not smoothed.settled or goal.expired:
+            return _on_band(declared, problem, goal, smoothed.answer)
+        (rough, margins), width = narrowed(problem, smoothed, 1 / 4), width / 4
+
+
 def _on_band(declared: Method, problem: FamilyProblem, goal: Goal, guide: Answer) -> Attempt:
-    """The guide's free rows and some more near its margin. Of a crowd, the freest stand for all."""
+    """The guide's free rows and some more near its margin. Of a crowd, some stand for all."""
     at_level = problem.at_level(guide.level)
     room = np.minimum(guide.alpha - at_level.low, at_level.high - guide.alpha)
-    free = np.flatnonzero(room > 0)
-    band = np.zeros(problem.n, dtype=bool)
-    most = len(free) if problem.smooth else 2 * problem.d + SMALL_ROWS // 2
-    # Rows that tie are often sorted, so the choice among them is scattered.
-    scatter = np.random.default_rng(0).random(len(free))
-    band[free[largest(room[free] * scatter, most)]] = True
     distance = np.abs(problem.margins(guide.theta, guide.theta0) - 1)
-    band[largest(np.where(room > 0, -np.inf, -distance), _SPARE_ROWS)] = True
+    free, band = np.flatnonzero(room > 0), np.zeros(problem.n, dtype=bool)
+    # Rows that tie are often sorted, so the choice among them is scattered.
+    freedom = room[free] * np.random.default_rng(0).random(len(free))
+    most = len(free) if problem.smooth else problem.d + SMALL_ROWS // 2
+    band[_first_distinct(problem, free, freedom, most)] = True
+    others = np.flatnonzero(room <= 0)
+    band[_first_distinct(problem, others, -distance[others], _SPARE_ROWS)] = True
     if problem.hard:
         inside = guide.alpha
     else:
         span = np.where(np.isinf(at_level.high), np.inf, at_level.high - at_level.low)
         inside = np.nan_to_num((guide.alpha - at_level.low) / span).clip(0.0, 1.0)
-    return solve_on_band(problem, goal, guide, band, inside, problem.n, declared)
+    return solve_on_band(
+        problem, goal, guide, band, inside, problem.n, partial(on_distinct_rows, declared)
+    )
+
+
+def _first_distinct(problem: FamilyProblem, rows: Indices, merit: Array, count: int) -> Indices:
+    """The rows of most merit, as many as make `count` once equal rows are merged."""
+    best = largest(merit, _MOST_COPIES * count)
+    rows = rows[best[np.argsort(-merit[best], kind="stable")]]
+    firsts, groups = equal_rows(problem.take(rows))
+    return rows[np.isin(groups, np.argsort(firsts)[:count])]
 
 
 def _on_stand_ins(declared: Method, problem: FamilyProblem, goal: Goal, guide: Answer) -> Attempt:

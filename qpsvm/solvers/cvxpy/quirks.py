@@ -23,6 +23,7 @@ class Quirks:
     iterations: str | None = None
     patience: int = 0  # iterations enough for a hard problem, and an end to a hopeless one
     interrupted: Callable[[Any], bool] = lambda raw: False
+    always: tuple[tuple[str, Any], ...] = ()  # options for when qpsvm checks the answer itself
     rough: tuple[float, ...] = ()  # tolerances to try first, where the polish may finish the work
     last_resort: tuple[tuple[str, float], ...] = ()  # options for when its patience ran out
 
@@ -51,6 +52,7 @@ QUIRKS = {
         time="time_limit",
         iterations="max_iter",
         patience=300,
+        always=(("accept_unknown", True),),  # hand over the last point, even after a stall
     ),
     "SCS": Quirks(
         ("eps_abs", "eps_rel"),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from formulations.base import Examples, Matrix
+from formulations.base import Array, Examples, Matrix
 from formulations.errors import InputError
 from formulations.kernels import Kernel
 from qpsvm.core.attempt import Goal
@@ -19,6 +19,7 @@ from qpsvm.solvers.cvxpy.quirks import quirks_of, solver_options
 if TYPE_CHECKING:
     import cvxpy as cp
 
+SMALL_ROWS = 500  # up to here a problem is always passed whole
 MOST_ROWS = 500_000
 _BYTES_PER_NUMBER = 300  # cvxpy's copies of the matrix, and the solver's factors
 _INSTEAD = 'use fewer rows, or solver="native", which needs no copy of the data'
@@ -31,6 +32,14 @@ class Run:
     claim: str
     compiled: Any = None
     result: Any = None
+
+    def all_multipliers(self) -> list[Array]:
+        """Those of the constraints that the solver saw, which include the ones that cvxpy added."""
+        if not self.compiled:
+            return []
+        _, chain, inverse = self.compiled
+        by_id = chain.solver.invert(self.result, inverse[-1]).dual_vars or {}
+        return [np.asarray(each, dtype=float) for each in by_id.values()]
 
 
 def require_declarable(data: Examples, kernel: Kernel | None = None) -> None:
@@ -57,10 +66,13 @@ def run_solver(
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")  # "may be inaccurate": the check will say
         try:
-            data, chain, inverse = problem.get_problem_data(solver.upper(), solver_opts={})
+            data, chain, inverse = problem.get_problem_data(
+                solver.upper(), solver_opts=dict(quirks_of(solver).always)
+            )
         except cp.SolverError:
             raise InputError(f"{solver} cannot solve this kind of problem; try clarabel") from None
-        options = solver_options(solver, tol, goal.seconds_left) | settings
+        options = solver_options(solver, tol, goal.seconds_left)
+        options |= dict(quirks_of(solver).always) | settings
         try:
             result = chain.solve_via_data(problem, data, False, False, options)
             if quirks_of(solver).interrupted(result):

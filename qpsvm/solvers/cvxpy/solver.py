@@ -34,4 +34,4 @@ class CvxpySolver:
             require_declarable(problem.data, problem.form.kernel)
             yield through_factor(problem, goal, solve)
         else:
-            yield on_weighted_rows(problem, goal, None, solve)
+            yield on_weighted_rows(problem, goal, start, solve)

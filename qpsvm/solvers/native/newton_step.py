@@ -16,9 +16,10 @@ from qpsvm.core.report import largest
 from qpsvm.data.rows import Rows
 from qpsvm.solvers.system import Cholesky, factor_moments, solve_moments
 
-LARGEST_HESSIAN = 600  # past this many columns, a smooth loss takes conjugate gradients
+LARGEST_HESSIAN = 600  # columns; past it (dense, twice it) a smooth loss takes conjugate gradients
 _DAMPING = 1e-13  # of the diagonal: lets a singular Hessian give a direction
 _FIRST_COLUMNS = 8
+_TRACE = 1e-5
 
 
 class Step(NamedTuple):
@@ -64,7 +65,7 @@ class Quadratic:
     def solve(self, columns: Indices | None, right: Array, right0: float) -> tuple[Array, float]:
         """Against the Hessian with the penalty's square added, on these columns or on all."""
         problem, l2 = self.problem, self.problem.form.penalty.l2
-        if problem.smooth and len(right) > LARGEST_HESSIAN:
+        if problem.smooth and len(right) > LARGEST_HESSIAN * (1 if problem.rows.sparse else 2):
             return self._conjugate_gradients(columns, right, right0)
         if columns is None:
             return solve_moments(self._factor, right, right0 if problem.offset else None)
@@ -160,6 +161,9 @@ class Quadratic:
             hessian = hessian - np.outer(coupling, self._moments[-1, :-1])
             v = v - imbalance * coupling
         conic = self.problem.penalty.as_conic(self.problem.rows)
+        # A trace of a row's stiffness bounds the step in a direction that no row of the zone holds.
+        trace = _TRACE * self.offset_stiffness / max(len(self.zone), 1)
+        hessian = hessian + np.diag(trace / conic.sizes**2)
         step = conic.minimizer(theta, hessian, v) - theta
         return step, (
             imbalance / self.offset_stiffness - float(coupling @ step)

@@ -65,6 +65,8 @@ def smooth(
             if must_move
             else _line_search(level, share, drop, costs, loss, decrease, step.curvature)
         )
+        if not step.curvature and not must_move:
+            length = _shortened(length, level, drop, costs, loss, step.slope)
         theta, theta0 = theta + length * step.theta, theta0 + length * step.theta0
         drop *= length
         level -= drop
@@ -93,9 +95,16 @@ def narrowed(problem: FamilyProblem, wide: Smoothed, ratio: float) -> tuple[Answ
         step, step0 = quadratic.solve(None, more, more0)
     else:
         v, imbalance = problem.weighted_sum(answer.alpha), float(answer.alpha @ problem.y)
-        step, step0, *_ = quadratic.times(1 / ratio).step(
+        stiffer, (loss, middle) = (
+            quadratic.times(1 / ratio),
+            _rounded(problem.form.loss, ratio * wide.width),
+        )
+        step, step0, slope, _ = stiffer.step(
             answer.theta, v + more / ratio, imbalance + more0 / ratio
         )
+        level, drop = middle + (1 - wide.margins) / loss.q, problem.margins(step, step0) / loss.q
+        length = _shortened(1.0, level, drop, problem.costs, loss, slope)
+        step, step0 = length * step, length * step0
     theta, theta0 = answer.theta + step, answer.theta0 + step0
     return Answer(theta, theta0, answer.alpha), problem.margins(theta, theta0)
 
@@ -105,6 +114,20 @@ def _rounded(loss: Loss, width: float) -> tuple[Loss, float]:
     if loss.q:
         return replace(loss, q=max(loss.q, width)), 0.0
     return replace(loss, q=width / (loss.hi - loss.lo)), (loss.lo + loss.hi) / 2
+
+
+def _shortened(
+    length: float, level: Array, drop: Array, costs: Array, loss: Loss, slope: float
+) -> float:
+    """The length, cut until the objective falls. With no square in the penalty, a step can be so
+    long that a slope near zero at its end says nothing."""
+    reach, before = float(np.abs(drop).max()), None
+    while length * reach > 1:
+        before = loss(loss.q * level) if before is None else before
+        if costs @ (loss(loss.q * (level - length * drop)) - before) + length * slope < 0:
+            break
+        length /= 4
+    return length
 
 
 def _line_search(

@@ -43,7 +43,8 @@ def solve_smooth(problem: FamilyProblem, goal: Goal, start: Answer | None) -> At
 
 def _smooth_attempts(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Iterator[Attempt]:
     plain, size = problem.form.penalty.is_plain, min(problem.n, problem.d)
-    if plain and problem.n <= min(problem.d, LARGEST_BASIS):  # systems of size n are the cheaper
+    if plain and problem.n <= 2 * problem.d and size <= LARGEST_BASIS:
+        # There is room to separate the rows, which makes Newton's line search creep.
         yield polish(problem, start or problem.origin(), goal, _WIDE_ROUNDS)
     else:
         start, width = estimate(problem, goal) if start is None else (start, 0.0)

@@ -29,7 +29,11 @@ _LARGE_CELLS = 1 << 23  # past this, a band is copied only when it is a small sh
 
 def few_rows(problem: FamilyProblem) -> int:
     """Up to here an exact method is the quickest way."""
-    return max(700, 4 * problem.d)
+    few = max(700, 4 * problem.d)
+    if problem.rows.sparse and not problem.form.penalty.is_plain:
+        # A general solver pays by the stored number, and a step of Newton's method by d³.
+        return max(few, problem.d**2 * problem.n // max(problem.rows.cells, 1))
+    return few
 
 
 def solve_tall(

@@ -135,7 +135,9 @@ def _hold_on_margin(problem: FamilyProblem, index: Indices, start: Answer) -> tu
     ridge = problem.ridge[used] if problem.smooth else 0.0
     firm = np.zeros(rows.n)
     firm[place] = 1.0
-    scale = max(float(np.abs(start.alpha).max()), 1 / rows.typical_square)
+    # A merged row's α says nothing of the others' size.
+    size_of_alpha = float(np.minimum(np.abs(start.alpha), problem.costs[index].max()).max())
+    scale = max(size_of_alpha, 1 / rows.typical_square)
     stiffness = _STIFFNESS * scale
     while True:
         # A smooth loss is a spring itself, and needs the other only where it is stiffer than that.
@@ -157,7 +159,7 @@ def _hold_on_margin(problem: FamilyProblem, index: Indices, start: Answer) -> tu
             break
         unmet, imbalance = unmet + rows.combine(change) - step, imbalance + float(change.sum())
         previous = size
-    held = size <= 1e-3 * max(float(np.abs(start.alpha).max()), EPSILON * stiffness)
+    held = size <= 1e-3 * max(size_of_alpha, EPSILON * stiffness)
     return Answer(theta, theta0, (signed * y)[place]), held
 
 
