@@ -67,18 +67,21 @@ class Dual(Derived):
         import cvxpy as cp
 
         form = self.common_form(m.whole)
-        costs = form.unit * form.costs(m.weights)
+        costs = form.costs(m.weights)
         alpha = cp.Variable(m.n, name="alpha")
         constraints = between(alpha, *form.loss.bounds(costs)) | balance(m, alpha)
-        v = weighted_sum(m, alpha) / form.unit
+        v = weighted_sum(m, alpha)
         if not form.penalty.is_plain:  # θ is then not v itself, but this constraint's multiplier
             v = cp.Variable(m.d, name="v")
-            constraints["stationarity"] = weighted_sum(m, alpha) - form.unit * v == 0
+            constraints["stationarity"] = weighted_sum(m, alpha) - v == 0
         conjugate, where_finite = form.penalty.conjugate(v)
-        gain = cp.sum(alpha) - form.unit * conjugate
+        gain = cp.sum(alpha) - conjugate
         if form.loss.q:
             gain -= form.loss.ridge(costs) @ cp.square(alpha) / 2
-        return dual(cp.Maximize(gain), {**constraints, **where_finite}, alpha, form.unit)
+        unit = form.unit if m.scales is None else 1.0  # a small λ in front costs a solver digits
+        return dual(
+            cp.Maximize(unit * gain), {**constraints, **where_finite}, alpha, gain_unit=unit
+        )
 
     def dual(self) -> Formulation:
         return self.base

@@ -30,14 +30,23 @@ def primal(
 
 
 def dual(
-    objective: cp.Maximize, constraints: Constraints, alpha: cp.Variable, unit: float = 1.0
+    objective: cp.Maximize,
+    constraints: Constraints,
+    alpha: cp.Variable,
+    unit: float = 1.0,
+    gain_unit: float = 1.0,
 ) -> Declaration:
-    """A problem in unit·α. The multiplier of "balance" is θ₀, and that of "stationarity" is θ."""
+    """A problem in unit·α.
+
+    The multiplier of "balance" is gain_unit·θ₀, and that of "stationarity" is gain_unit·θ.
+    """
 
     def read() -> Answer:
         theta0 = constraints["balance"].dual_value if "balance" in constraints else 0.0
         theta = constraints["stationarity"].dual_value if "stationarity" in constraints else None
-        return Answer(_vector(theta), _number(theta0), _vector(alpha.value, unit))
+        return Answer(
+            _vector(theta, gain_unit), _number(theta0, gain_unit), _vector(alpha.value, unit)
+        )
 
     return declared(objective, constraints, read)
 
@@ -105,5 +114,5 @@ def _vector(value: Array | None, unit: float = 1.0) -> Array | None:
     return None if value is None else np.asarray(value, dtype=float).ravel() / unit
 
 
-def _number(value: Array | float | None) -> float | None:
-    return None if value is None else float(np.asarray(value).item())
+def _number(value: Array | float | None, unit: float = 1.0) -> float | None:
+    return None if value is None else float(np.asarray(value).item()) / unit

@@ -16,7 +16,7 @@ from formulations.common_form import CommonForm
 from formulations.errors import InputError
 from formulations.formulation import Formulation
 from qpsvm.certify.gap import check_answer
-from qpsvm.certify.offset import middle_offset, offset_interval
+from qpsvm.certify.offset import middle_level, middle_offset, offset_interval
 from qpsvm.certify.penalty import ClosedPenalty, PosedPenalty
 from qpsvm.certify.recover import recover_alpha
 from qpsvm.core.problem import EPSILON, Problem
@@ -89,7 +89,7 @@ class FamilyProblem(Problem):
         return check_answer(self, answer, tol, margins)
 
     def findings(self, answer: Answer, report: Report) -> dict[str, Any]:
-        answer, report, (low, high) = middle_offset(self, answer, report)
+        answer, report, (low, high) = middle_offset(self, *middle_level(self, answer, report))
         found, shift = super().findings(answer, report), self.shift_of_scores(answer.theta)
         found["theta0_interval"] = low - shift, high - shift
         if self.formulation.lists_by_name:

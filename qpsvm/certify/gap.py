@@ -160,8 +160,9 @@ class _Check:
         """The largest gap that pins θ: √(2·gap) ≤ 10√tol·‖θ‖."""
         if self.curved is None:
             return math.inf
-        floor = 0.0 if self.problem.form.penalty.general is None else FINEST_GAP * self.scale
-        return max(100 * self.tol * self.curved, floor)
+        penalty = self.problem.form.penalty
+        floor = FINEST_GAP if penalty.general else ROUNDING**2 if penalty.l1 else 0.0
+        return max(100 * self.tol * self.curved, floor * self.scale)
 
     @property
     def allowed(self) -> float:

@@ -1,4 +1,4 @@
-"""The best offsets for a given θ."""
+"""The best offsets for a given θ, and the middle of them where there are many."""
 
 from __future__ import annotations
 
@@ -75,6 +75,30 @@ def middle_offset(
     return (
         (moved, again, (low, high)) if again.ok or not report.ok else (answer, report, (low, high))
     )
+
+
+def middle_level(problem: FamilyProblem, answer: Answer, report: Report) -> tuple[Answer, Report]:
+    """A ν-SVM's answer with each class's edge of the margin midway between where it may be.
+
+    An edge has room where none of its class has a free α. LIBSVM takes the same middle.
+    """
+    if problem.form.nu is None or not answer.level or not report.ok:
+        return answer, report
+    y, alpha, edges = problem.y, answer.alpha, []
+    reach, below_cost = (
+        report.margins - y * answer.theta0,
+        alpha * answer.level < problem.costs * (1 - _TIE),
+    )
+    for side in (y > 0, y < 0) if problem.offset else (y != 0,) * 2:
+        low = float(reach.max(where=side & (alpha > 0), initial=-np.inf))
+        high = float(reach.min(where=side & below_cost, initial=np.inf))
+        edges.append(low if high == np.inf else (low + high) / 2)
+    level, theta0 = (edges[1] + edges[0]) / 2, (edges[1] - edges[0]) / 2
+    if not level > 0 or abs(level - 1) + abs(theta0 - answer.theta0) <= _NO_WIDTH:
+        return answer, report
+    moved = Answer(answer.theta / level, theta0 / level, alpha / level, answer.level * level)
+    again = problem.certify(moved, report.tol)
+    return (moved, again) if again.ok else (answer, report)
 
 
 def _level_stretch(problem: FamilyProblem, kinks: Array) -> tuple[float, float]:

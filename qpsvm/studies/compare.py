@@ -216,6 +216,10 @@ def compare(
     elif y is None and formulations is not None and not isinstance(X, Dataset):
         formulations, X, y = None, formulations, X
     chosen = None if formulations is None else list(formulations)
+    if chosen is not None and C is not None:
+        raise InputError(
+            "C is for the five standard formulations; set it in each one that you list"
+        )
     for formulation in chosen or ():
         require_formulation(formulation)
     data = training_data(chosen[0] if chosen else None, X, y, options)

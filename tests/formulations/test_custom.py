@@ -280,3 +280,48 @@ def test_compare_picks_solvers_that_suit():
     comparison = qpsvm.compare([qpsvm.L1SVM(), ball, Mine()], X * [1, 10, 100, 1], y)
     assert list(comparison.table["solver"][::2]) == ["highs", "scs", "osqp"]
     assert comparison.agree
+
+
+class Robust(qpsvm.Custom):
+    """Each row may move by its own radius."""
+
+    C: float = 1.0
+
+    def build(self, m):
+        slack = cp.Variable(m.n, nonneg=True)
+        worst = m.margins - m.extra["radius"] * cp.norm(m.theta)
+        return self.C * cp.sum(slack), {"margin": worst >= 1 - slack}
+
+
+RADIUS = np.linspace(0.2, 0.8, len(y))
+
+
+def test_slack_roles_and_support_come_from_the_margin_constraint():
+    solution = qpsvm.solve(Robust(), X, y, extra={"radius": RADIUS})
+    worst = solution.margins - RADIUS * np.linalg.norm(solution.theta)
+    assert solution.status == "optimal"
+    np.testing.assert_allclose(solution.slack, np.maximum(0, 1 - worst), atol=1e-6)
+    np.testing.assert_array_equal(solution.support, np.flatnonzero(worst < 1 + 1e-6))
+    assert (solution.margins[solution.support] > 1.1).any()
+    np.testing.assert_array_equal(solution.points.role == "outside margin", worst > 1 + 1e-6)
+
+
+def test_extra_data_follows_the_rows_through_every_split():
+    class Tagged(Mine):
+        def build(self, m):
+            np.testing.assert_array_equal(m.extra["first"], m.X[:, 0])
+            sizes.add(m.n)
+            return super().build(m)
+
+    sizes, extra = set(), {"first": X[:, 0]}
+    qpsvm.tune(Tagged(), X, y, [1.0], folds=4, extra=extra)
+    qpsvm.loocv(Tagged(), X, y, extra=extra)
+    qpsvm.compare([Tagged()], X, y, extra=extra, solvers=["clarabel"])
+    qpsvm.solve(Tagged(), X, y, extra=extra, sample_weight=np.arange(len(y)) > 4)
+    assert sizes >= {24, 35, 39, 40}
+
+
+@pytest.mark.parametrize(("extra", "cause"), [({"radius": RADIUS[1:]}, "39"), ({}, "radius")])
+def test_bad_extra_data_is_refused(extra, cause):
+    with pytest.raises(qpsvm.InputError, match=cause):
+        qpsvm.solve(Robust(), X, y, extra=extra)

@@ -69,3 +69,25 @@ def test_verified_answers_that_differ_disagree():
         replace(best, theta0_interval=(best.theta0 - 0.1, best.theta0 + 0.1)),
     ):
         assert not group_solutions([best, other], 1e-8)[0].agree
+
+
+def test_the_table_is_one_block_of_100_columns_and_rows_appear_as_they_finish():
+    shown = []
+    comparison = qpsvm.compare(*blobs(700, 30), C=[0.001, 1000], echo=shown.append)
+    assert len(shown) == len(comparison.solutions) == 16
+    assert str(comparison) == "\n".join([*shown, comparison.footer])
+    assert max(map(len, str(comparison).splitlines())) <= 100
+    assert [group.name for group in comparison.groups] == ["A", "B", "D"]
+    assert "C=1000" in shown[-3]
+    assert comparison.table.rows_seen.max() <= 700
+
+
+def test_different_problems_are_set_side_by_side():
+    X, y = blobs()
+    chosen = [qpsvm.SoftMargin(1), qpsvm.PinballSVM(1, 0.2), qpsvm.PinballSVM(1, 0.9)]
+    comparison = qpsvm.compare(chosen, X, y, solvers=["clarabel"])
+    first, _, last = (each.theta / each.theta_norm for each in comparison.solutions)
+    assert comparison.table.angle.iloc[2] == pytest.approx(np.degrees(np.arccos(first @ last)))
+    assert all(part in str(comparison) for part in ("tau=0.2", "tau=0.9", "angle to A"))
+    with pytest.raises(qpsvm.InputError, match="set it in each"):
+        qpsvm.compare(chosen, X, y, C=2)

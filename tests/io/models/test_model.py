@@ -306,3 +306,11 @@ def test_a_feature_function_must_be_given_again(tmp_path):
     copy = qpsvm.load(tmp_path / "copy", features=np.tanh)
     for each in (loaded, copy):
         assert np.array_equal(each.decision_function(X), solution.decision_function(X))
+
+
+def test_version_2_opens():
+    """The file is never remade."""
+    model = qpsvm.load(VERSION_1.with_name("version-2.qpsvm"))
+    assert model.formulation == qpsvm.HuberSVM(2.0, 0.25).dual()
+    assert (model.status, model.solver, model.rows_seen) == ("optimal", "clarabel", 4)
+    assert model.predict([[-1.0], [5.0]]).tolist() == ["no", "yes"]
