@@ -43,7 +43,7 @@ class Loss:
         def times(end: float) -> Array:
             if math.isinf(end):
                 return np.where(costs > 0, end, 0.0)
-            return costs if end == 1 else end * costs if end else np.broadcast_to(0.0, costs.shape)
+            return costs if end == 1 else end * costs if end else np.zeros(len(costs))
 
         return times(self.lo), times(self.hi)
 
