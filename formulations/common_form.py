@@ -21,13 +21,18 @@ class CommonForm:
     With `nu` the margin's level ρ is free: the loss is ℓ(ρ − mₜ), and each row earns ν·ρ.
     """
 
-    C: float
+    price: float  # of a unit of loss in the formulation's own objective, before any mean
     offset: bool
     loss: Loss = HINGE
     penalty: Penalty = PLAIN
     unit: float = 1.0
     kernel: Kernel | None = None
     nu: float | None = None
+    mean_over: float | None = None  # the total weight, if the loss is a mean
+
+    @property
+    def C(self) -> float:
+        return self.price / (self.unit * (self.mean_over or 1.0))
 
     @property
     def is_standard(self) -> bool:

@@ -14,6 +14,7 @@ from formulations.expressions import call_user, require_constraints, variable_id
 from formulations.formulation import Formulation
 from formulations.losses import Loss
 from formulations.model import Model
+from formulations.numbers import number
 from formulations.parts import primal, separation
 from formulations.penalties import Penalty, Written
 
@@ -80,7 +81,7 @@ class Custom(Formulation):
             penalty = Penalty.of(self._written_penalty, theta)
         if penalty.general is not None or penalty.l1:
             return CommonForm(C, self.offset, loss, penalty, kernel=self.kernel)
-        return CommonForm(C / penalty.l2, self.offset, loss, PLAIN, penalty.l2, self.kernel)
+        return CommonForm(C, self.offset, loss, PLAIN, penalty.l2, self.kernel)
 
     def write(self, m: Model) -> Declaration:
         import cvxpy as cp
@@ -125,4 +126,4 @@ class Custom(Formulation):
                 "return qpsvm.losses.squared_hinge()"
             )
         require_positive("C", C, "C = 0 ignores the data", infinite=not loss.lo)
-        return float(C), HINGE if math.isinf(C) else loss
+        return number(C), HINGE if math.isinf(C) else loss

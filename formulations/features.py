@@ -1,6 +1,7 @@
 """Explicit feature maps φ, which give the primals what a kernel gives the duals."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,19 +44,26 @@ class PolynomialFeatures:
                 f"{self!r} would make {n:,} × {self.width(d):,} features, past the limit of "
                 f"{MOST_CELLS:,} numbers: use a dual with kernel={self.kernel!r}"
             )
-        base = math.sqrt(self.gamma) * np.asarray(
-            X.toarray() if hasattr(X, "toarray") else X, float
-        )
+        X = np.asarray(X.toarray() if hasattr(X, "toarray") else X)
+        real = np.longdouble if X.dtype == np.longdouble else np.float64
+        base = np.sqrt(real(self.gamma)) * X.astype(real, copy=False)
         if self.coef0:
-            base = np.hstack([np.full((n, 1), math.sqrt(self.coef0)), base])
-        # Each monomial grows by a factor no earlier than its last, which it holds `repeats` times.
-        # The weights multiply up to the root of the multinomial coefficient.
-        features, last, repeats = base, np.arange(base.shape[1]), np.ones(base.shape[1])
+            base = np.hstack([np.full((n, 1), np.sqrt(real(self.coef0))), base])
+        return self.monomials(base, lambda power, repeats: np.sqrt(real(power) / repeats))
+
+    def monomials(self, base: Any, growth: Callable[[int, Any], Any] | None = None) -> Any:
+        """Every product of `degree` columns of `base`, in any kind of number.
+
+        A monomial grows by a factor no earlier than its last, which it then holds `repeats` times,
+        and by growth(power, repeats). Their ratios multiply up to the multinomial coefficient.
+        """
+        features, last, repeats = base, np.arange(base.shape[1]), np.ones(base.shape[1], int)
         for power in range(2, self.degree + 1):
             parent = np.repeat(np.arange(len(last)), base.shape[1] - last)
             factor = np.concatenate([np.arange(start, base.shape[1]) for start in last])
             repeats = np.where(factor == last[parent], repeats[parent] + 1, 1)
             features, last = features[:, parent], factor
             features *= base[:, factor]
-            features *= np.sqrt(power / repeats)
+            if growth is not None:
+                features *= growth(power, repeats)
         return features

@@ -57,7 +57,7 @@ class Formulation(ABC):
         """Write the problem out. With a kernel, the rows are a factor of the Gram matrix."""
         if self.kernel is None:
             return self.write(Model.on(data, self.offset))
-        factor = Examples(kernel_factor(self.kernel, data), data.y, data.weights)
+        factor = Examples(kernel_factor(self.kernel, data, self.offset), data.y, data.weights)
         declaration = self.write(Model.on(factor, self.offset))
         return replace(declaration, read=lambda: replace(declaration.read(), theta=None))
 

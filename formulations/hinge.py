@@ -8,6 +8,7 @@ from formulations.common_form import CommonForm
 from formulations.errors import require_positive
 from formulations.formulation import Formulation
 from formulations.model import Model
+from formulations.numbers import number
 from formulations.parts import primal
 
 
@@ -20,7 +21,7 @@ class RegularizedHinge(Formulation):
 
     def __post_init__(self) -> None:
         require_positive("lam", self.lam, "without λ > 0 nothing keeps the margin wide")
-        object.__setattr__(self, "lam", float(self.lam))
+        object.__setattr__(self, "lam", number(self.lam))
 
     def write(self, m: Model) -> Declaration:
         import cvxpy as cp
@@ -29,8 +30,8 @@ class RegularizedHinge(Formulation):
         return primal(cp.Minimize(self.lam / 2 * cp.sum_squares(m.theta) + risk), {}, m)
 
     def common_form(self, data: Examples) -> CommonForm:
-        C = C_from_lam(self.lam, data.weights.sum())
-        return CommonForm(C, self.offset, unit=self.lam, kernel=self.kernel)
+        total = float(data.weights.sum())
+        return CommonForm(1.0, self.offset, unit=self.lam, kernel=self.kernel, mean_over=total)
 
     @property
     def price_name(self) -> str:

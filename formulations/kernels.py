@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any, Literal, Self, TypeAlias
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from formulations.base import Array, Examples, Matrix
 from formulations.errors import InputError, require_positive
+from formulations.numbers import number
 
 Gamma: TypeAlias = float | Literal["scale"]
 
@@ -17,16 +18,30 @@ Gamma: TypeAlias = float | Literal["scale"]
 _FAR = 256.0
 _NEGLIGIBLE_EXPONENT = -50.0
 _BLOCK_CELLS = 1 << 20
-_LARGEST_VALUE = 1e150
+LARGEST_VALUE = 1e150
 
 
 class Kernel(ABC):
     """A kernel. Calling it on two matrices gives K between each row of one and of the other."""
 
+    nearest_semidefinite = False  # whether that matrix may stand for an indefinite one
+
     @property
     def definite(self) -> bool:
         """Whether every Gram matrix is positive semidefinite by construction."""
         return False
+
+    @property
+    def matrix_name(self) -> str:
+        return f"the Gram matrix of {self!r}"
+
+    def doubts(self, points: Matrix, lengths: Array) -> tuple[Array, Array]:
+        """r and l, with which rounding moves K(xₛ, xₜ) by at most (rₛ + rₜ)·lₛ·lₜ half units.
+
+        `points` are prepared, and `lengths` are the √K(xₜ, xₜ). Values from elsewhere are taken
+        to be right to their last digit or two.
+        """
+        return np.full(len(lengths), 2.0), lengths
 
     def fitted(self, data: Examples) -> Self:
         """The kernel with whatever it leaves to the data filled in."""
@@ -34,7 +49,7 @@ class Kernel(ABC):
 
     def prepare(self, X: Matrix, about: Matrix) -> Matrix:
         """The rows in the form that `between` takes. Rows that are to meet share one `about`."""
-        return X.astype(float, copy=False)
+        return X.astype(np.promote_types(X.dtype, float), copy=False)
 
     @abstractmethod
     def between(self, A: Matrix, B: Matrix) -> Array:
@@ -59,7 +74,7 @@ class _Scaled(Kernel):
     def __post_init__(self) -> None:
         if not (isinstance(self.gamma, str) and self.gamma == "scale"):
             require_positive("gamma", self.gamma, 'or pass "scale" to take it from the data')
-            object.__setattr__(self, "gamma", float(self.gamma))
+            object.__setattr__(self, "gamma", number(self.gamma))
 
     def fitted(self, data: Examples) -> Self:
         if self.gamma != "scale":
@@ -92,17 +107,26 @@ class RBF(_Scaled):
 
     def prepare(self, X: Matrix, about: Matrix) -> Matrix:
         """A dense row becomes [√(2γ)x, −γ‖x‖², 1], centred, so that a product is an exponent."""
-        root = np.sqrt(2 * self._gamma)
+        kind = np.promote_types(X.dtype, float)
+        root = np.sqrt(kind.type(2 * self._gamma))
         if not isinstance(about, np.ndarray):
             from scipy import sparse
 
             return sparse.csr_array(X, dtype=float) * root
-        lifted = np.empty((X.shape[0], X.shape[1] + 2))
+        lifted = np.empty((X.shape[0], X.shape[1] + 2), kind)
         centre = about[:: max(1, len(about) // 64)].mean(axis=0, dtype=float)
         points = np.subtract(_dense(X), centre, out=lifted[:, :-2])
         points *= root
         lifted[:, -2], lifted[:, -1] = squared_norms(points) / -2, 1.0
         return lifted
+
+    def doubts(self, points: Matrix, lengths: Array) -> tuple[Array, Array]:
+        dense = isinstance(points, np.ndarray)
+        squares = -2 * points[:, -2] if dense else squared_norms(points)
+        terms = points.shape[1] if dense else np.diff(points.indptr).max()
+        # Far rows are subtracted directly, so only their own rounding grows with the distance.
+        near = np.minimum(squares, 6 * _FAR)
+        return (2 * terms + 8) * near + 4 * np.sqrt(squares) + 4, lengths
 
     def exponents(self, A: Matrix, B: Matrix) -> Array:
         """−γ‖a − b‖² between prepared rows."""
@@ -144,11 +168,16 @@ class Polynomial(_Scaled):
         if not isinstance(self.coef0, Real) or not np.isfinite(self.coef0):
             raise InputError(f"coef0 must be a finite number, not {self.coef0!r}")
         object.__setattr__(self, "degree", int(self.degree))
-        object.__setattr__(self, "coef0", float(self.coef0))
+        object.__setattr__(self, "coef0", number(self.coef0))
 
     @property
     def definite(self) -> bool:
         return self.coef0 >= 0
+
+    def doubts(self, points: Matrix, lengths: Array) -> tuple[Array, Array]:
+        bases = self._gamma * squared_norms(points) + abs(self.coef0)
+        steps = self.degree * (points.shape[1] + 4) / 2
+        return np.full(len(lengths), steps), bases ** (self.degree / 2)
 
     def between(self, A: Matrix, B: Matrix) -> Array:
         base = inner_products(A, B)
@@ -165,10 +194,14 @@ class Polynomial(_Scaled):
 
 @dataclass(frozen=True, repr=False)
 class FunctionKernel(Kernel):
-    """`function(A, B)` gives K between the rows of two matrices; with `pairwise`, of two rows."""
+    """`function(A, B)` gives K between the rows of two matrices; with `pairwise`, of two rows.
+
+    `nearest_semidefinite` puts that matrix in the place of an indefinite Gram matrix.
+    """
 
     function: Callable[[Any, Any], Any]
     pairwise: bool = False
+    nearest_semidefinite: bool = field(default=False, kw_only=True)
 
     def between(self, A: Matrix, B: Matrix) -> Array:
         shape = (A.shape[0], B.shape[0])
@@ -198,9 +231,15 @@ class Precomputed(Kernel):
     """A Gram matrix: `matrix`, or else X itself. New rows are given as K against the training rows.
 
     Column t always belongs to the user's row t, so any subset of the rows is a problem too.
+    `nearest_semidefinite` puts that matrix in the place of an indefinite one.
     """
 
     matrix: Any = None
+    nearest_semidefinite: bool = field(default=False, kw_only=True)
+
+    @property
+    def matrix_name(self) -> str:
+        return "the Gram matrix"
 
     def between(self, A: Matrix, B: Matrix) -> Array:
         raise InputError("a precomputed kernel has values only on the rows that it was given")
@@ -213,8 +252,10 @@ class Precomputed(Kernel):
         return np.require(_dense(X if whole else X[:, rows]), float, ["C", "W", "E"])
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Precomputed) and (
-            self.matrix is other.matrix or np.array_equal(self.matrix, other.matrix)
+        return (
+            isinstance(other, Precomputed)
+            and self.nearest_semidefinite == other.nearest_semidefinite
+            and (self.matrix is other.matrix or np.array_equal(self.matrix, other.matrix))
         )
 
     def __hash__(self) -> int:
@@ -280,6 +321,6 @@ def _dense(X: Matrix) -> Array:
 
 
 def _moderate(values: Array, kernel: Kernel, advice: str) -> Array:
-    if values.size and not -_LARGEST_VALUE < values.min() <= values.max() < _LARGEST_VALUE:
+    if values.size and not -LARGEST_VALUE < values.min() <= values.max() < LARGEST_VALUE:
         raise InputError(f"the kernel {kernel!r} gives NaN or overflows on this data: {advice}")
     return values

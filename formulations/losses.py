@@ -15,6 +15,7 @@ import numpy as np
 
 from formulations.base import Array, Constraints
 from formulations.errors import InputError, require_positive
+from formulations.numbers import number
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -86,14 +87,14 @@ def squared_hinge() -> Loss:
 def huber(width: float) -> Loss:
     """The hinge with its corner rounded: u²/(2·width) from 0 to `width`, then u − width/2."""
     require_positive("width", width, "a corner of no width is the hinge")
-    return Loss(0.0, 1.0, float(width), f"huber({float(width):g})")
+    return Loss(0.0, 1.0, number(width), f"huber({float(width):g})")
 
 
 def pinball(tau: float) -> Loss:
     """max(u, −τu): a row beyond the margin pays too, at the rate τ."""
     if not isinstance(tau, Real) or not 0 <= float(tau) < math.inf:
         raise InputError(f"tau must be a finite number from 0 up, not {tau!r}")
-    return Loss(0.0 - float(tau), 1.0, 0.0, f"pinball({float(tau):g})")
+    return Loss(-number(tau) or 0.0, 1.0, 0.0, f"pinball({float(tau):g})")
 
 
 def squared() -> Loss:

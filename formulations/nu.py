@@ -13,6 +13,7 @@ from formulations.common_form import CommonForm
 from formulations.errors import InputError, require_positive
 from formulations.formulation import Formulation
 from formulations.model import Model
+from formulations.numbers import number
 from formulations.parts import balance, dual, primal, weighted_sum
 
 
@@ -23,7 +24,10 @@ class _Nu(Formulation):
     def __post_init__(self) -> None:
         require_positive("nu", self.nu)
         if self.nu > 1:
-            raise InputError(f"nu is a share of the rows, so it is at most 1, not {self.nu:g}")
+            raise InputError(
+                f"nu is a share of the rows, so it is at most 1, not {float(self.nu):g}"
+            )
+        object.__setattr__(self, "nu", number(self.nu))
 
     def common_form(self, data: Examples) -> CommonForm:
         total = float(data.weights.sum())
@@ -33,7 +37,7 @@ class _Nu(Formulation):
                 f"nu = {self.nu:g} is too large for this data: it can be at most twice the "
                 f"smaller class's share, {most:.6g}"
             )
-        return CommonForm(1 / total, self.offset, kernel=self.kernel, nu=float(self.nu))
+        return CommonForm(1.0, self.offset, kernel=self.kernel, nu=self.nu, mean_over=total)
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,6 +10,7 @@ from formulations.errors import require_positive
 from formulations.formulation import Formulation
 from formulations.hard_margin import HardMargin, HardMarginDual, MarginFormulation
 from formulations.model import Model
+from formulations.numbers import number
 from formulations.parts import balance, dual, primal, weighted_sum
 
 
@@ -20,10 +21,10 @@ class _Soft(MarginFormulation):
     def __post_init__(self) -> None:
         why = "C = 0 ignores the data, and below it mistakes are rewarded"
         require_positive("C", self.C, why, infinite=True)
-        object.__setattr__(self, "C", float(self.C))
+        object.__setattr__(self, "C", number(self.C))
 
     def common_form(self, data: Examples) -> CommonForm:
-        return CommonForm(self.C / self.unit, self.offset, unit=self.unit, kernel=self.kernel)
+        return CommonForm(self.C, self.offset, unit=self.unit, kernel=self.kernel)
 
 
 @dataclass(frozen=True, repr=False)

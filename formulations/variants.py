@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from numbers import Real
 from typing import TYPE_CHECKING, ClassVar
 
 from formulations import losses
 from formulations.custom import Custom
 from formulations.errors import InputError, require_positive
+from formulations.numbers import number
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -18,6 +20,7 @@ class _Priced(Custom):
 
     def __post_init__(self) -> None:
         require_positive("C", self.C, "C = 0 ignores the data")
+        vars(self).update({k: number(v) for k, v in vars(self).items() if isinstance(v, Fraction)})
         self.loss()  # refuses bad settings now, and not at the solve
 
 

@@ -10,6 +10,7 @@ from formulations.base import Array, Declaration, Examples
 from formulations.errors import InputError, require_positive
 from formulations.formulation import Formulation
 from formulations.model import Model
+from formulations.numbers import number
 from formulations.parts import primal
 
 MOST_ROWS = 500
@@ -26,7 +27,7 @@ class ZeroOne(Formulation):
 
     def __post_init__(self) -> None:
         require_positive("C", self.C, "C = 0 ignores the data")
-        object.__setattr__(self, "C", float(self.C))
+        object.__setattr__(self, "C", number(self.C))
 
     def write(self, m: Model) -> Declaration:
         import cvxpy as cp

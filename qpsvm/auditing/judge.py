@@ -59,11 +59,11 @@ class Judge:
 
     def assess(self, candidate: Answer) -> Solution:
         """Check the candidate. A part that it lacks gets the best value that can be found."""
-        problem, goal, tried = self.problem, Goal(self.tol), []
+        problem, tried = self.problem, []
         given = replace(candidate, variables={})
         given = self._with_column(given) if self.bias else given
         for completed in problem.completions(given, self.tol, self._lender):
-            tried.append(problem.attempt(completed, goal))
+            tried.append(Attempt(completed, problem.certify(completed, self.tol)))
             if tried[-1].ok:
                 break
         best = min(tried, key=lambda each: (not each.ok, self._objective(each), each.report.gap))
@@ -94,7 +94,7 @@ class Judge:
             return math.nan if other.margins[self.data.weights > 0].min() > 0 else math.inf
         if other.theta0 and not self.has_offset:
             return math.inf
-        theta = other.alpha * self.data.y if other.theta is None else other.theta
+        theta = other.theta if self.bias else problem.theta_in(other)
         theta = np.append(theta, other.theta0 / self.bias) if self.bias else theta
         return float(problem.unit * problem.objective(theta, other.margins))
 

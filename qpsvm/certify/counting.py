@@ -16,7 +16,7 @@ _SCIP_GAP = 1e-6  # the finest that SCIP's bound can be relied on
 class BaselineProblem(Problem):
     """The perceptron optimizes nothing, so no answer is optimal."""
 
-    def certify(self, answer: Answer, tol: float, margins: Array | None = None) -> Report:
+    def screen(self, answer: Answer, tol: float, margins: Array | None = None) -> Report:
         margins = self.margins(answer.theta, answer.theta0) if margins is None else margins
         return Report(False, tol, margins=margins, undecided="there is no objective")
 
@@ -28,12 +28,12 @@ class BaselineProblem(Problem):
 class ZeroOneProblem(BaselineProblem):
     """An answer is optimal if its recount meets the lower bound that a solver has proved."""
 
-    def complete(self, partial: Answer, tol: float) -> Answer:
+    def complete(self, part: Answer, tol: float) -> Answer:
         """The classifier lengthened by a hair, so that a solver's tolerance is no mistake."""
-        margins = self.margins(partial.theta, partial.theta0)
-        return partial.times((1 + 1e-12) / margins.min(where=margins > 1 - _SCIP_GAP, initial=1.0))
+        margins = self.margins(part.theta, part.theta0)
+        return part.times((1 + 1e-12) / margins.min(where=margins > 1 - _SCIP_GAP, initial=1.0))
 
-    def certify(
+    def screen(
         self, answer: Answer, tol: float, margins: Array | None = None, bound: float = -np.inf
     ) -> Report:
         margins = self.margins(answer.theta, answer.theta0) if margins is None else margins

@@ -6,19 +6,21 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from formulations.base import Answer, Array, Indices, Mask
+from formulations.base import Answer, Array, Indices, Mask, OrNone
 from formulations.common_form import CommonForm
 from formulations.errors import InputError
 from formulations.formulation import Formulation
+from qpsvm.certify import stages
 from qpsvm.certify.gap import check_answer
-from qpsvm.certify.offset import middle_level, middle_offset, offset_interval
+from qpsvm.certify.offset import offset_interval
 from qpsvm.certify.penalty import ClosedPenalty, PosedPenalty
 from qpsvm.certify.recover import recover_alpha
+from qpsvm.core.attempt import Attempt, Goal
 from qpsvm.core.problem import EPSILON, Problem
 from qpsvm.core.report import Report
 from qpsvm.core.solution import Solution
@@ -54,47 +56,70 @@ class FamilyProblem(Problem):
         source: dict[str, Any] = {"formulation": formulation, "data": data, "centre": centre}
         return cls(rows, data.y, costs, form, penalty=penalty, **source)
 
-    def complete(self, partial: Answer, tol: float) -> Answer:
-        theta, theta0, alpha = partial.theta, partial.theta0, partial.alpha
+    def complete(self, part: Answer, tol: float) -> Answer:
+        theta, theta0, alpha = part.theta, part.theta0, part.alpha
         if theta is None:
             theta = self.penalty.theta_of(self.weighted_sum(alpha))
         if theta0 is None:
             theta0 = sum(offset_interval(self, self.rows.scores(theta))) / 2
-        level = partial.level
+        level = part.level
         if math.isnan(level):
             level = 1.0 if self.form.nu is None else self._best_level(theta, theta0, alpha)
         if alpha is None:
             alpha = recover_alpha(self.at_level(level), theta, theta0, tol)
-        return replace(partial, theta=theta, theta0=theta0, alpha=alpha, level=level)
+        return replace(part, theta=theta, theta0=theta0, alpha=alpha, level=level)
 
     def completions(
         self, part: Answer, tol: float, optimum: Callable[[], Answer | None]
     ) -> Iterator[Answer]:
-        if part.theta is not None and self.form.kernel is not None:
+        if part.theta is not None and self.formulation.kernel is not None:
             raise InputError("with a kernel there is no θ: give alpha, and theta0 if you have it")
         penalty = self.form.penalty
         if part.theta is None and (penalty.general or not penalty.l2) and (best := optimum()):
             part = replace(part, theta=best.theta)  # α does not determine it
         yield (own := self.complete(self.centred(part), tol))
         if part.alpha is None and (best := optimum()):
-            yield replace(own, alpha=best.alpha * ((best.level or 1.0) / (own.level or 1.0)))
-        elif part.theta is None and (best := optimum()):
+            level, square = best.level, self.rows.square(own.theta)
+            if self.form.nu is not None and square:  # ρθ is unique, even where ρ is not
+                level = level * math.sqrt(self.rows.square(best.theta) / square) or own.level
+            yield replace(
+                own, alpha=best.alpha * ((best.level or 1.0) / (level or 1.0)), level=level
+            )
+        elif part.theta is None:
             is_raw = math.isclose(part.alpha.sum(), self.least_sum, rel_tol=1e-6)  # as in ν's dual
-            alpha = part.alpha / (best.level or 1.0) if is_raw else part.alpha
-            paired = self.complete(self.centred(replace(part, theta=best.theta, alpha=alpha)), tol)
-            if self.certify(paired, tol).ok:
-                yield paired
+            for lender in (optimum, partial(stages.exact_where_blurred, self, own, tol)):
+                if best := lender():
+                    alpha = part.alpha / (best.level or 1.0) if is_raw else part.alpha
+                    paired = self.complete(
+                        self.centred(replace(part, theta=best.theta, alpha=alpha)), tol
+                    )
+                    if self.certify(paired, tol).ok:
+                        yield paired
 
-    def certify(self, answer: Answer, tol: float, margins: Array | None = None) -> Report:
+    def screen(self, answer: Answer, tol: float, margins: Array | None = None) -> Report:
         return check_answer(self, answer, tol, margins)
 
+    def certify(self, answer: Answer, tol: float) -> Report:
+        return stages.certify(self, answer, check_answer(self, answer, tol, near=math.inf))
+
+    def settle(self, attempt: Attempt, goal: Goal, finish: bool) -> Attempt:
+        return stages.settle(self, attempt, goal, finish)
+
     def findings(self, answer: Answer, report: Report) -> dict[str, Any]:
-        answer, report, (low, high) = middle_offset(self, *middle_level(self, answer, report))
-        found, shift = super().findings(answer, report), self.shift_of_scores(answer.theta)
-        found["theta0_interval"] = low - shift, high - shift
-        if self.formulation.lists_by_name:
-            found |= self._by_name(answer, report.margins)
-        return found
+        found = super().findings(answer, report)
+        return (
+            found | self._by_name(answer, report.margins)
+            if self.formulation.lists_by_name
+            else found
+        )
+
+    def theta_in(self, solution: Solution) -> Array | OrNone:
+        """A solution's θ, as this problem holds one."""
+        if self.form.kernel is not None:
+            return None if solution.alpha is None else solution.alpha * self.y
+        theta = solution.theta if solution.expansion is None else solution.expansion.theta
+        fits = theta is not None and len(theta) == self.d
+        return theta if fits or solution.alpha is None else self.weighted_sum(solution.alpha)
 
     def best_offsets(self, answer: Answer, optimum: Answer | None) -> tuple[float, float]:
         return offset_interval(self, self.rows.scores(answer.theta))
@@ -104,9 +129,7 @@ class FamilyProblem(Problem):
             return replace(self.origin(), alpha=earlier.witness * (self.costs > 0))
         if earlier.alpha is None or earlier.theta0 is None:
             return None
-        theta = earlier.alpha * self.y if self.form.kernel else earlier.theta
-        if theta is None:
-            return None
+        theta = self.theta_in(earlier)
         theta0 = earlier.theta0 + self.shift_of_scores(theta) if self.offset else 0.0
         level = self._best_level(theta, theta0, earlier.alpha) if self.form.nu else 1.0
         start = Answer(theta, theta0, earlier.alpha, level)
@@ -209,7 +232,7 @@ class FamilyProblem(Problem):
     def _best_level(self, theta: Array, theta0: float, alpha: Array | None) -> float:
         """The ρ at which this classifier costs least."""
         square, gain = self.rows.square(theta), self.least_sum
-        if not square:
+        if not theta.any() or (not square and (alpha is None or (alpha <= self.costs).all())):
             return 0.0
         if alpha is not None and alpha.sum() > 0:
             return gain / float(alpha.sum())

@@ -1,4 +1,4 @@
-"""The KKT check of the family. It alone decides whether an answer to a member is optimal.
+"""The KKT conditions of the family, measured in float64. `proof` then allows for the rounding.
 
 For any (θ, θ₀) and any feasible α, with uₜ = 1 − mₜ and α*ₜ the multiplier that uₜ calls for,
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 # The exact rounding allowance costs a pass; it is skipped when this many estimates fall short.
 _ESTIMATE_SLACK = 1e3
-_EXCUSABLE_GAP = 1e-5  # where rounding is larger than this, float64 cannot tell what is optimal
+_NEAR_GAP = 1e-5  # past this a solver goes on, whatever rounding might explain
 FINEST_GAP = 1e-12  # relative: what a check within a box can resolve
 
 
@@ -38,9 +38,16 @@ def allowed_gap(tol: float, objective: float, squared_norm: float) -> float:
 
 
 def check_answer(
-    posed: FamilyProblem, answer: Answer, tol: float, margins: Array | None = None
+    posed: FamilyProblem,
+    answer: Answer,
+    tol: float,
+    margins: Array | None = None,
+    near: float = _NEAR_GAP,
 ) -> Report:
-    """Judge a finite answer, in one pass for its v and one for its `margins`, unless known."""
+    """Screen a finite answer, in one pass for its v and one for its `margins`, unless known.
+
+    It also passes if its gap is `near` and rounding could explain it: a solver can do no better.
+    """
     problem, theta, rows = posed.at_level(answer.level), answer.theta, posed.rows
     least_sum = posed.least_sum / (answer.level or 1.0)
     alpha, repair = feasible_alpha(problem, answer.alpha, least_sum)
@@ -59,7 +66,7 @@ def check_answer(
     stray_offset = 0.0 if problem.offset else abs(answer.theta0)
 
     found = left = check.residuals(theta, v, relative, stray_offset)
-    if not check.passes(found) and not stray_offset and _ratio(found.gap, scale) <= _EXCUSABLE_GAP:
+    if not check.passes(found) and not stray_offset and _ratio(found.gap, scale) <= near:
         left = _beyond_rounding(check, answer, v, relative, found)
     ok, l2 = check.passes(left), problem.form.penalty.l2
     source_rows = None if posed.data is None else posed.data.source_rows
@@ -68,9 +75,9 @@ def check_answer(
         ok,
         tol,
         _ratio(found.gap, scale),
-        _Conditions(
-            *(problem.form.loss, problem.costs, answer.alpha, relative, numbering),
-            *(tol, scale, check.pinning, found, left),
+        Conditions(
+            *(problem.form.loss, problem.costs, answer.alpha, 1 - relative, numbering),
+            *(tol, scale, check.pinned(found), found, left),
         ),
         problem.penalty.rests_on,
         scale,
@@ -80,8 +87,9 @@ def check_answer(
         left.primal,
         found.dual,
         math.sqrt(2 * found.gap / l2) if l2 and posed.form.nu is None else math.inf,
-        margins,
-        ok and not check.passes(found),
+        margins=margins,
+        by_rounding=ok and not check.passes(found),
+        repaired=alpha,
     )
 
 
@@ -111,16 +119,16 @@ def feasible_alpha(
 
 
 def row_terms(
-    loss: Loss, costs: Array, alpha: Array, margins: Array
+    loss: Loss, costs: Array, alpha: Array, shortfalls: Array
 ) -> dict[str, tuple[Array, Array]]:
     """Complementary slackness: for each condition, two factors whose products are its terms."""
     if not loss.q:
-        over = np.maximum(margins - 1, 0.0)
+        over = np.maximum(-shortfalls, 0.0)
         terms = {"margin_slackness": (alpha - loss.lo * costs if loss.lo else alpha, over)}
-        return terms | {"bound_slackness": (costs - alpha, over - (margins - 1))}
+        return terms | {"bound_slackness": (costs - alpha, over + shortfalls)}
     # Between q·lo and q·hi the shortfall itself sets α, and beyond them α belongs at a bound.
-    within = np.clip(1 - margins, loss.q * loss.lo, loss.q * loss.hi)
-    beyond, apart = 1 - margins - within, costs * within / loss.q - alpha
+    within = np.clip(shortfalls, loss.q * loss.lo, loss.q * loss.hi)
+    beyond, apart = shortfalls - within, costs * within / loss.q - alpha
     terms = {}
     if loss.lo > -math.inf:
         terms["margin_slackness"] = (-apart, np.maximum(-beyond, 0.0))
@@ -130,7 +138,7 @@ def row_terms(
 
 
 @dataclass(frozen=True)
-class _Residuals:
+class Residuals:
     """The two relative infeasibilities, and the terms of the gap in the common units."""
 
     primal: float
@@ -168,35 +176,45 @@ class _Check:
     def allowed(self) -> float:
         return min(self.tol * self.scale, self.pinning)
 
-    def passes(self, found: _Residuals) -> bool:
+    def pinned(self, found: Residuals) -> float | None:
+        """The bound on θ's relative distance from the optimum."""
+        return (
+            None
+            if self.curved is None
+            else 10 * math.sqrt(self.tol * _ratio(found.gap, self.pinning))
+        )
+
+    def passes(self, found: Residuals) -> bool:
         feasible = found.primal <= self.tol and found.dual <= self.tol
         return feasible and found.gap <= self.allowed < math.inf
 
-    def residuals(self, theta: Array, v: Array, margins: Array, stray: float = 0.0) -> _Residuals:
+    def residuals(self, theta: Array, v: Array, margins: Array, stray: float = 0.0) -> Residuals:
         problem, alpha, violation = self.problem, self.alpha, stray
         if problem.hard:
             lowest = float(margins.min(where=problem.costs > 0, initial=1.0))
             violation = max(violation, 1 - lowest)
             if lowest <= 0:  # no rescaling makes this a separator, so nothing bounds the optimum
                 terms = {"stationarity": math.inf, "margin_slackness": math.inf}
-                return _Residuals(violation, self.repair, terms | {"bound_slackness": 0.0})
+                return Residuals(violation, self.repair, terms | {"bound_slackness": 0.0})
             theta, margins = theta / lowest, margins / lowest
         if (excess := problem.penalty.excess(v)) > 1:
             alpha, v = alpha / excess, v / excess
         terms = {"stationarity": problem.penalty.stationarity(problem.rows, theta, v, self.allowed)}
-        for name, factors in row_terms(problem.form.loss, problem.costs, alpha, margins).items():
+        for name, factors in row_terms(
+            problem.form.loss, problem.costs, alpha, 1 - margins
+        ).items():
             idle = problem.hard and name == "bound_slackness"
             terms[name] = 0.0 if idle else float(factors[0] @ factors[1])
         if self.least_sum:
             terms["level_slackness"] = max(float(alpha.sum()) - self.least_sum, 0.0)
         rules = problem.penalty.violations(theta, self.tol)
         violation = max([violation, *(each.residual for each in rules)])
-        return _Residuals(violation, self.repair, terms, rules)
+        return Residuals(violation, self.repair, terms, rules)
 
 
 def _beyond_rounding(
-    check: _Check, answer: Answer, v: Array, margins: Array, found: _Residuals
-) -> _Residuals:
+    check: _Check, answer: Answer, v: Array, margins: Array, found: Residuals
+) -> Residuals:
     """What is left of the residuals, with the margins and v as near to right as rounding allows."""
     problem, theta, alpha = check.problem, answer.theta, check.alpha
     penalty, rows = problem.form.penalty, problem.rows
@@ -206,7 +224,7 @@ def _beyond_rounding(
         v_noise = _ESTIMATE_SLACK * ROUNDING * row_size * float(np.abs(alpha).sum())
         mass = float((alpha if problem.hard else problem.costs).sum())
         noise = _ESTIMATE_SLACK * ROUNDING * score_size * mass + v_noise * v_noise
-        if not found.gap <= check.tol * check.scale + noise:
+        if check.tol * check.scale + noise < found.gap < math.inf:
             return found
     of_scores, of_v = rows.magnitudes(theta, alpha)
     reach, of_v = ROUNDING * (of_scores + abs(answer.theta0)), ROUNDING * of_v
@@ -222,26 +240,26 @@ def _beyond_rounding(
 
 
 @dataclass(frozen=True, eq=False)
-class _Conditions:
+class Conditions:
     """Lists the conditions, with the rows at fault. It does not hold on to X."""
 
     loss: Loss
     costs: Array
     alpha: Array  # as given, before any repair
-    margins: Array
+    shortfalls: Array
     source_rows: Indices | None
     tol: float
     scale: float
-    pinning: float
-    found: _Residuals
-    beyond_rounding: _Residuals
+    pinned: float | None
+    found: Residuals
+    beyond_rounding: Residuals
 
     def __call__(self) -> tuple[Condition, ...]:
         alpha, noise = self.alpha.clip(*self.loss.bounds(self.costs)), 1e3 * EPSILON
         hard = np.isinf(self.costs)
-        factors = row_terms(self.loss, np.where(hard, alpha, self.costs), alpha, self.margins)
+        factors = row_terms(self.loss, np.where(hard, alpha, self.costs), alpha, self.shortfalls)
         terms = {name: (a * b, noise * self.scale) for name, (a, b) in factors.items()}
-        terms["primal_feasibility"] = ((1 - self.margins) * hard, noise)
+        terms["primal_feasibility"] = (self.shortfalls * hard, noise)
         terms["dual_feasibility"] = (np.abs(self.alpha - alpha), noise * alpha.max())
         rows = {name: worst_rows(*term, self.source_rows) for name, term in terms.items()}
         excused = self._measures(self.beyond_rounding)
@@ -251,16 +269,16 @@ class _Conditions:
         )
         return (*self.found.rules, *conditions)
 
-    def _measures(self, found: _Residuals) -> dict[str, tuple[float, float]]:
+    def _measures(self, found: Residuals) -> dict[str, tuple[float, float]]:
         tol, relative = self.tol, {**found.terms, "duality_gap": found.gap}
         measures = {
             "primal_feasibility": (found.primal, tol),
             "dual_feasibility": (found.dual, tol),
         }
         measures |= {name: (_ratio(term, self.scale), tol) for name, term in relative.items()}
-        if self.pinning < math.inf:
-            limit = 10 * math.sqrt(tol)
-            measures["theta_bound"] = (limit * math.sqrt(_ratio(found.gap, self.pinning)), limit)
+        if self.pinned is not None:
+            left = 1.0 if found is self.found else math.sqrt(_ratio(found.gap, self.found.gap))
+            measures["theta_bound"] = (left and left * self.pinned, 10 * math.sqrt(tol))
         return measures
 
 

@@ -71,7 +71,7 @@ def middle_offset(
     if high - low <= _NO_WIDTH and report.ok:
         return unmoved
     moved = replace(answer, theta0=(low + high) / 2)
-    again = posed.certify(moved, report.tol)
+    again = posed.screen(moved, report.tol)
     return (
         (moved, again, (low, high)) if again.ok or not report.ok else (answer, report, (low, high))
     )
@@ -97,7 +97,7 @@ def middle_level(problem: FamilyProblem, answer: Answer, report: Report) -> tupl
     if not level > 0 or abs(level - 1) + abs(theta0 - answer.theta0) <= _NO_WIDTH:
         return answer, report
     moved = Answer(answer.theta / level, theta0 / level, alpha / level, answer.level * level)
-    again = problem.certify(moved, report.tol)
+    again = problem.screen(moved, report.tol)
     return (moved, again) if again.ok else (answer, report)
 
 

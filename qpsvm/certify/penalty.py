@@ -38,8 +38,10 @@ class PosedPenalty(Protocol):
     def excess(self, v: Array) -> float:
         """What v must be divided by for R*(v) to be finite: 1 or more."""
 
-    def stationarity(self, rows: Rows, theta: Array, v: Array, resolution: float) -> float:
-        """A bound on it, sharp to well within `resolution`."""
+    def stationarity(
+        self, rows: Rows, theta: Array, v: Array, resolution: float, doubt: Array | None = None
+    ) -> float:
+        """A bound on it for any v within `doubt` of this one, sharp to well within `resolution`."""
 
     def theta_of(self, v: Array) -> Array:
         """The θ that goes with this v."""
@@ -68,14 +70,19 @@ class ClosedPenalty:
     def excess(self, v: Array) -> float:
         return 1.0 if self.penalty.l2 else max(1.0, float(np.abs(v).max()) / self.penalty.l1)
 
-    def stationarity(self, rows: Rows, theta: Array, v: Array, resolution: float) -> float:
+    def stationarity(
+        self, rows: Rows, theta: Array, v: Array, resolution: float, doubt: Array | None = None
+    ) -> float:
         l1, l2 = self.penalty.l1, self.penalty.l2
-        if not l1:
+        if not l1 and doubt is None:
             return rows.square(theta - v) / 2
         # The L1 term answers for as much of v as it can, and the square for the rest.
         within = v.clip(-l1, l1)
         rest = l2 * theta - (v - within)
         corners = float(np.abs(theta) @ (l1 - np.sign(theta) * within))
+        if doubt is not None:
+            corners += 0.0 if l2 else float(np.abs(theta) @ doubt)
+            rest = np.abs(rest) + doubt * ((theta != 0) | (np.abs(v) + doubt > l1))
         return corners + (float(rest @ rest) / (2 * l2) if l2 else 0.0)
 
     def theta_of(self, v: Array) -> Array:

@@ -36,7 +36,7 @@ def recover_alpha(problem: FamilyProblem, theta: Array, theta0: float, tol: floa
     for band in {len(band): band for band in bands}.values():
         alpha = np.where((margins < 1) & (not problem.hard), problem.high, problem.low)
         _share(problem, theta, alpha, band, problem.low[band], problem.high[band])
-        found.append((problem.certify(Answer(theta, theta0, alpha), tol, margins), alpha))
+        found.append((problem.screen(Answer(theta, theta0, alpha), tol, margins), alpha))
         if found[-1][0].ok:
             break
     return min(found, key=lambda each: each[0].doubt)[1]

@@ -1,14 +1,20 @@
 """The proof that no hyperplane separates the classes: a point in both convex hulls."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from formulations.base import Array, Indices
-from qpsvm.certify.family import FamilyProblem
+from formulations.gram import is_definite
 from qpsvm.core.attempt import Witness
 from qpsvm.core.problem import EPSILON
 from qpsvm.core.report import largest
+
+if TYPE_CHECKING:
+    from qpsvm.certify.family import FamilyProblem
 
 _ROUNDING = 32 * EPSILON
 _FIRST_ROWS = 64
@@ -34,7 +40,34 @@ def check_witness(problem: FamilyProblem, weights: Array) -> Witness | None:
     proves = bool((np.abs(total) <= _ROUNDING * sizes).all())
     normalized = np.zeros(problem.n)
     normalized[support] = share
-    return Witness(normalized, float(np.linalg.norm(total)) / len(groups), proves)
+    bound = np.hypot.reduce(np.abs(total) + (len(support) + 8) * EPSILON * sizes, initial=0.0)
+    bound += EPSILON * problem.rows.entry_errors
+    return Witness(normalized, float(bound) / len(groups), proves)
+
+
+def is_certain(problem: FamilyProblem, witness: Witness) -> bool:
+    """Whether float64 can prove that an exact witness lies near this one.
+
+    If the rows span every direction firmly enough, a change that is smaller than any of their
+    weights takes Σwₜyₜxₜ to exactly zero.
+    """
+    weights, rows, size = witness.weights, problem.rows, problem.d + problem.offset
+    index = np.flatnonzero(weights > 1e-7 * weights.max())
+    if problem.form.kernel is not None or not size < len(index) <= _MOST_DENSE * 8 / size:
+        return False
+    moments = rows.moments(np.ones(len(index)), index)[:size, :size]
+    lengths = np.sqrt(moments.diagonal())
+    if not lengths.min() > 1e-140:
+        return False
+    support = np.flatnonzero(weights)
+    block, sizes = rows.precisely(support, np.float64)
+    signed = (weights * problem.y)[support]
+    unmet = np.abs(np.append(signed @ block, signed.sum()))
+    unmet += (len(support) + 4) * EPSILON * np.append(weights[support] @ sizes, weights.sum())
+    blur = EPSILON * np.sqrt(np.ravel((sizes * sizes).sum(axis=0))) / lengths[: problem.d]
+    needed = np.linalg.norm(unmet[:size] / lengths) / weights[index].min() + np.linalg.norm(blur)
+    shift = 4 * needed**2 + (len(index) + size + 8) * size * EPSILON
+    return is_definite(moments / np.outer(lengths, lengths), -shift)
 
 
 def find_witness(problem: FamilyProblem, suspicion: Array) -> Witness | None:

@@ -49,8 +49,8 @@ class Goal:
 class Witness:
     """Weights that sum to 1 in each class (over all rows, without an offset).
 
-    No separator has a margin above `margin_bound`. `proves` says that Σwₜyₜxₜ is at rounding
-    level in every column, so that there is no separator at all.
+    No separator has a margin above `margin_bound`. `proves` says that there is no separator at all:
+    for a solver, as far as float64 can tell, and for good once the attempt is settled.
     """
 
     weights: Array
@@ -69,6 +69,7 @@ class Attempt:
     rows_seen: int | None = None  # by a named solver
     claim: str = ""  # what a named solver said of its own work
     out_of_iterations: bool = False
+    offsets: tuple[float, float] | None = None  # all the θ₀ that are as good as the answer's
     message: str = ""  # from a solver that has more to say than the status does
 
     @property

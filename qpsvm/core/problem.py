@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from qpsvm.core.report import Report
 from qpsvm.core.solution import Solution
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.rows import Rows
-from qpsvm.kernels.rows import Expansion, KernelRows
+from qpsvm.kernels.rows import Expansion
 
 EPSILON = float(np.finfo(float).eps)
 ROUNDING = 8 * EPSILON  # of a sum, relative to the sum of its terms' sizes
@@ -35,9 +36,9 @@ class Problem(ABC):
     data: Dataset | OrNone = field(default=None, kw_only=True)
     checks_alpha: ClassVar[bool] = False  # whether an α from elsewhere can be judged
 
-    def complete(self, partial: Answer, tol: float) -> Answer:
+    def complete(self, part: Answer, tol: float) -> Answer:
         """The answer with each part that it lacks at the best value that can be found."""
-        return partial
+        return part
 
     def completions(
         self, part: Answer, tol: float, optimum: Callable[[], Answer | None]
@@ -49,11 +50,19 @@ class Problem(ABC):
         yield self.complete(self.centred(part), tol)
 
     @abstractmethod
-    def certify(self, answer: Answer, tol: float, margins: Array | None = None) -> Report:
-        """Judge a complete, finite answer from the data. Its `margins` spare a pass, if known."""
+    def screen(self, answer: Answer, tol: float, margins: Array | None = None) -> Report:
+        """The check in float64 that solvers steer by. The answer's `margins` spare a pass."""
+
+    def certify(self, answer: Answer, tol: float) -> Report:
+        """The verdict on a complete, finite answer, as it stands."""
+        return self.screen(answer, tol)
+
+    def settle(self, attempt: Attempt, goal: Goal, finish: bool) -> Attempt:
+        """A solver's screened attempt with its verdict. `finish` lets exact arithmetic move it."""
+        return attempt
 
     def attempt(self, answer: Answer, goal: Goal, margins: Array | None = None) -> Attempt:
-        return Attempt(answer, self.certify(answer, goal.tol, margins))
+        return Attempt(answer, self.screen(answer, goal.tol, margins))
 
     def findings(self, answer: Answer, report: Report) -> dict[str, Any]:
         """The fields of a `Solution` for a solver's answer."""
@@ -61,11 +70,11 @@ class Problem(ABC):
 
     def as_it_stands(self, answer: Answer, report: Report) -> dict[str, Any]:
         """The fields that any answer has, in the user's terms."""
-        theta, rows = answer.theta, self.rows
+        theta, expansion = answer.theta, Expansion.of(self.rows, answer, report.theta_norm)
         return {
-            "theta": None if isinstance(rows, KernelRows) else theta,
-            "expansion": Expansion.of(rows, theta) if isinstance(rows, KernelRows) else None,
-            "theta0": float(answer.theta0 - self.shift_of_scores(theta)),
+            "theta": theta if expansion is None else None,
+            "expansion": expansion,
+            "theta0": self._offset_at(answer, -1),
             "alpha": answer.alpha,
             "margins": report.margins,
             "objective": None if np.isnan(report.objective) else self.unit * report.objective,
@@ -112,10 +121,20 @@ class Problem(ABC):
         if self.centre is None or answer.theta0 is None:
             return answer
         theta = self.weighted_sum(answer.alpha) if answer.theta is None else answer.theta
-        moved = answer.theta0 + self.shift_of_scores(theta)
-        doubt = ROUNDING * (abs(answer.theta0) + float(np.abs(theta) @ np.abs(self.centre)))
+        moved = self._offset_at(replace(answer, theta=theta), 1)
+        doubt = EPSILON * (abs(answer.theta0) + float(np.abs(theta) @ np.abs(self.centre)))
         best = np.clip(moved, *self.best_offsets(replace(answer, theta=theta), optimum))
         return replace(answer, theta0=float(np.clip(best, moved - doubt, moved + doubt)))
+
+    def _offset_at(self, answer: Answer, sign: int) -> float:
+        """θ₀ ± θ·centre, rounded once, since the terms are large and may cancel."""
+        if self.centre is None:
+            return float(answer.theta0)
+        used = np.flatnonzero(self.centre * answer.theta)
+        pairs = zip(answer.theta[used].tolist(), self.centre[used].tolist(), strict=True)
+        return float(
+            Fraction(answer.theta0) + sign * sum(Fraction(a) * Fraction(b) for a, b in pairs)
+        )
 
     def best_offsets(self, answer: Answer, optimum: Answer | None) -> tuple[float, float]:
         """The range of θ₀ that suits the answer's θ best, as far as that can be told."""

@@ -20,6 +20,7 @@ class Basis(StrEnum):
 
     PROOF = "a proof"
     BOX = "a bound within a box around the answer"
+    KERNEL = "a proof, given that the kernel's values are right and semidefinite"
     SOLVER = "the solver's word"
 
 
@@ -39,7 +40,8 @@ class Condition:
 class Report(text.Printed):
     """A verdict with its conditions. `report["stationarity"]` gets one by name.
 
-    `absolute_gap` bounds how far the objective is from the optimum, and `gap` is that over `scale`.
+    `absolute_gap` bounds how far the objective is from the optimum, rounding included. `gap` is
+    what was measured of it, over `scale`.
     `undecided` is the reason when there is no verdict, and such a report is never `ok`.
     """
 
@@ -55,10 +57,12 @@ class Report(text.Printed):
     primal_infeasibility: float = 0.0
     dual_infeasibility: float = 0.0
     theta_bound: float = math.inf  # on ‖θ − θ*‖
+    theta_norm: float | None = None  # of the point that was proved
     margins: Array | OrNone = None
-    by_rounding: bool = False  # whether it passes only because rounding explains its residuals
+    by_rounding: bool = False  # whether what is proved is a point within its rounding
     undecided: str | None = None
     wording: str = ""  # of the verdict, if not the usual one
+    repaired: Array | OrNone = None  # the feasible α that the gap is for
 
     @cached_property
     def details(self) -> tuple[Condition, ...]:
@@ -88,7 +92,7 @@ class Report(text.Printed):
         if self.undecided is not None:
             return f"undecided: {text.printable(self.undecided)}"
         if self.by_rounding:
-            return "Optimal: rounding alone explains what is over its limit."
+            return "Optimal: it is a proved optimum, rounded to float64."
         if self.ok:
             return "Optimal: every condition holds."
         return f"Not verified: {names_of(self.failures)}."

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+    from qpsvm.certify.exact.solution import ExactSolution
+
 _ON_MARGIN = 1e-6
 _LARGEST_RANK_TEST = 1 << 23
 
@@ -186,12 +188,18 @@ class Solution(text.Printed):
         """θ·x + θ₀ for each row, after any standardizing that the training data had."""
         theta0 = self._require(self.theta0)
         if self.expansion is not None:
-            return self.expansion.scores(self._features(X)) + theta0
+            return self.expansion.decisions(self._features(X), theta0)
         return Rows(self._features(X)).scores(self._require(self.theta)) + theta0
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label of each row, in the user's own terms."""
         return self.data.classes.decode(self.decision_function(X))
+
+    def exact(self) -> ExactSolution:
+        """The optimum in `Fraction`s, with each number of the data read as it prints."""
+        from qpsvm.certify.exact.solution import exact_solution
+
+        return exact_solution(self)
 
     def plot(self, ax: Axes | None = None, kind: str = "boundary") -> Axes:
         """Draw the rows with the boundary or, if `kind` is "alpha", α against the margin."""

@@ -17,6 +17,9 @@ from qpsvm.solvers.cvxpy.quirks import solver_name
 from qpsvm.solvers.cvxpy.run import require_declarable
 from qpsvm.solvers.table import solvers_for
 
+_NEAR = 1e-5
+_RESCALE = "Standardize the columns, and keep C and γ within a few powers of ten of 1."
+
 
 def solve(
     formulation: Formulation,
@@ -84,7 +87,11 @@ def answer(
     """The first solver's best attempt, unless a later one settles what that did not."""
     found = []
     for each in solvers_for(problem, solver):
-        found.append((each.name, first_settled(each.propose(problem, goal, start), goal)))
+        attempt = first_settled(each.propose(problem, goal, start), goal)
+        # A named solver's poor answer stays poor.
+        near = attempt.settled or (attempt.report is not None and attempt.report.gap <= _NEAR)
+        finish = solver in ("auto", "native") or (goal.polish and near)
+        found.append((each.name, problem.settle(attempt, goal, finish)))
         if found[-1][1].settled:
             return found[-1]
         if goal.expired:
@@ -93,7 +100,7 @@ def answer(
 
 
 def conclude(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> Solution:
-    """The attempt in the user's terms. Its status comes from the check, never from the solver."""
+    """A settled attempt in the user's terms. The check gives its status, never the solver."""
     status, message = _verdict(problem, attempt, solver, goal)
     found: dict[str, Any] = {"methods": tuple(goal.methods), "rows_seen": attempt.rows_seen}
     if attempt.witness is not None and attempt.refuted:
@@ -102,6 +109,10 @@ def conclude(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> Sol
         found["margin_bound"] = attempt.witness.margin_bound
     if attempt.answer is not None and not attempt.refuted:
         found |= problem.findings(attempt.answer, attempt.report)
+        if attempt.offsets is not None:
+            found["theta0_interval"] = tuple(
+                found["theta0"] + (end - attempt.answer.theta0) for end in attempt.offsets
+            )
         unpolished = attempt.raw is None or attempt.raw is attempt.answer
         found["raw_kkt"] = found["kkt"] if unpolished else problem.certify(attempt.raw, goal.tol)  # type: ignore[arg-type]
     message = " ".join(filter(None, (message, attempt.message)))
@@ -123,13 +134,18 @@ def _verdict(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> tup
     if attempt.refuted:
         return Status.NOT_SEPARABLE, _not_separable(problem.formulation.offset)
     if attempt.ok:
-        flat = not attempt.answer.theta.any() or not attempt.answer.level
-        return Status.OPTIMAL, "The optimum has θ = 0, so every row gets the same score." * flat
+        if attempt.answer.theta.any() and attempt.answer.level:
+            return Status.OPTIMAL, ""
+        proved = attempt.report.by_rounding and problem.formulation.problem_kind == "convex"
+        claim = "The optimum has θ = 0" if proved else "θ = 0 is optimal to within tol"
+        return Status.OPTIMAL, f"{claim}, so every row gets the same score."
     if problem.formulation.problem_kind != "convex":  # its solver tells the story
         return Status.LIMIT if attempt.out_of_iterations else Status.INACCURATE, ""
     if goal.expired:
         return Status.LIMIT, "The time limit ran out. Allow more time, or loosen tol."
     advice = _advice(problem, attempt, solver)
+    if attempt.report is not None and attempt.report.undecided and not attempt.claim:
+        return Status.INACCURATE, f"It is not verified: {attempt.report.undecided}. {_RESCALE}"
     if attempt.out_of_iterations:
         return Status.LIMIT, f"{solver} ran out of iterations. {advice}"
     said = f'{solver} said "{attempt.claim}"' if attempt.claim else f"{solver} stopped"

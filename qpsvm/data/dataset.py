@@ -1,7 +1,8 @@
 """Validated training data, with what is needed to answer in the user's own terms."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from qpsvm.data.standardize import Standardizer
 from qpsvm.limits import require_width
 
 ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"] | None
+_MOST_FRACTIONS = 100_000  # cells of X that are searched for them
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,8 @@ class Dataset(Examples):
     label_name: str | None = None
     notes: tuple[str, ...] = ()  # what was left out or filled in while reading a file
     feature_map: "FeatureMap | None" = None  # already applied to X
+    # The values that were given as fractions, for exact arithmetic to read as those.
+    fractions: Mapping[float, Fraction] = field(default_factory=dict, kw_only=True)
 
     @property
     def row_numbers(self) -> Indices:
@@ -141,8 +145,34 @@ def as_dataset(
         _require_both_classes(signs, weights, named)
     title = getattr(y, "name", None)  # of a Series, so that a saved model finds its labels
     label_name = None if title is None else str(title)
-    names = column_names(X)
-    return Dataset(matrix, signs, weights, named, names, None, kept, label_name, extra=more)
+    names, fractions = (
+        column_names(X),
+        _fractions(X if matrix.size <= _MOST_FRACTIONS else None, sample_weight, class_weight),
+    )
+    return Dataset(
+        matrix,
+        signs,
+        weights,
+        named,
+        names,
+        None,
+        kept,
+        label_name,
+        extra=more,
+        fractions=fractions,
+    )
+
+
+def _fractions(*given: Any) -> dict[float, Fraction]:
+    found: dict[float, Fraction] = {}
+    for values in given:
+        if isinstance(values, Mapping):
+            values = list(values.values())
+        if values is not None and not is_sparse(values) and not isinstance(values, str):
+            cells = np.asarray(values)
+            if cells.dtype == object:
+                found |= {float(each): each for each in cells.flat if type(each) is Fraction}
+    return found
 
 
 def _per_row(extra: Mapping[str, Any], n: int) -> dict[str, NDArray[Any]]:

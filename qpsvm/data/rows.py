@@ -4,9 +4,10 @@ Dense, sparse, float32 and memory-mapped X all pass through here. A large X is n
 BLAS cannot read in place is converted a block at a time.
 """
 
+import math
 from collections.abc import Iterator
 from functools import cached_property, reduce
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from qpsvm.data.matrix import is_sparse
 
 _BLOCK_CELLS = 1 << 16  # a block stays in the second-level cache
 _COPY_CELLS = 1 << 19  # up to here a converted copy is cheaper than converting on every pass
+LONGEST_SUM = 1 << 16  # rows in one product, which bounds its rounding
 _SAMPLE_ROWS = 64
 _SPREAD_ROWS = 2000
 # A column this many spreads from zero costs a Gram matrix three digits, so it is centred.
@@ -29,6 +31,7 @@ class Rows:
     def __init__(self, X: Matrix, shift: Array | None = None) -> None:
         self.n, self.d = X.shape
         self.sparse = not isinstance(X, np.ndarray)
+        self._given, self.centre = X, shift
         if self.sparse:
             X, shift = X if shift is None else _shift_sparse(X, shift), None
         elif X.size <= _COPY_CELLS:
@@ -72,8 +75,11 @@ class Rows:
         """Xᵀ·u, for one u or for each column of a matrix."""
         if self.sparse:
             return self._transposed @ weights
-        if self.direct:
+        if self.direct and self.n <= LONGEST_SUM:
             return (weights.T @ self.X).T
+        if self.direct:
+            places = (slice(start, start + LONGEST_SUM) for start in range(0, self.n, LONGEST_SUM))
+            return reduce(np.add, ((weights[place].T @ self.X[place]).T for place in places))
         return reduce(np.add, ((weights[place].T @ block).T for place, block in self._blocks()))
 
     def scores_and_combination(self, theta: Array, weights: Array) -> tuple[Array, Array]:
@@ -90,34 +96,34 @@ class Rows:
         """‖θ‖²."""
         return float(theta @ theta)
 
-    def take(self, index: Indices) -> Self:
+    def take(self, index: Indices) -> "Rows":
         if self.sparse or not self.X.flags.c_contiguous:
-            return type(self)(self.X[index], self.shift)
-        return type(self)(self.X.take(index, axis=0), self.shift)
+            return Rows(self.X[index], self.shift)
+        return Rows(self.X.take(index, axis=0), self.shift)
 
-    def joined(self, index: Indices, extra: Array) -> Self:
+    def joined(self, index: Indices, extra: Array) -> "Rows":
         """The rows at `index`, followed by the dense rows `extra`."""
         if self.sparse:
             from scipy import sparse
 
-            return type(self)(sparse.vstack([self.X[index], sparse.csr_array(extra)], format="csr"))
+            return Rows(sparse.vstack([self.X[index], sparse.csr_array(extra)], format="csr"))
         joined = np.empty((len(index) + len(extra), self.d))
         for place, block in self._blocks(index):
             joined[place] = block
         joined[len(index) :] = extra
-        return type(self)(joined)
+        return Rows(joined)
 
     def dense(self) -> Array:
         """All the rows at once: for a few rows only."""
         return self.X.toarray() if self.sparse else self._converted(self.X)
 
-    def without_empty_columns(self) -> Self:
+    def without_empty_columns(self) -> "Rows":
         """Sparse rows on just the columns they use, which keeps every inner product."""
         if not self.sparse:
             return self
         used, indices = np.unique(self.X.indices, return_inverse=True)
         shape = (self.n, max(len(used), 1))
-        return type(self)(type(self.X)((self.X.data, indices, self.X.indptr), shape=shape))
+        return Rows(type(self.X)((self.X.data, indices, self.X.indptr), shape=shape))
 
     def moments(self, weights: Array, index: Indices | None = None) -> Array:
         """Σ wₜ[xₜ, 1][xₜ, 1]ᵀ over the rows at `index`: of size d + 1."""
@@ -179,6 +185,28 @@ class Rows:
             of_scores[place] = sizes @ theta
             of_combination += sizes.T @ weights[place]
         return of_scores, of_combination
+
+    @cached_property
+    def length(self) -> float:
+        """The Frobenius norm, which no row's length exceeds."""
+        blocks = [self.X.data if self.sparse else self.X] if self.direct else self._all_blocks()
+        flat = (block.ravel(order="K") for block in blocks)
+        return math.sqrt(sum(float(values @ values) for values in flat)) * (1 + 1e-6) + 1e-150
+
+    @property
+    def entry_errors(self) -> float:
+        """The Frobenius norm of the rounding in the rows themselves, in half units."""
+        return 0.0 if self.centre is None else self.length
+
+    def precisely(self, index: Indices, real: type[np.floating]) -> tuple[Matrix, Matrix]:
+        """These rows in a given precision, and the sizes that their own rounding goes with."""
+        block = self._given[index].astype(real, copy=False)
+        if self.centre is not None:
+            block = _shift_sparse(block, self.centre) if self.sparse else block - self.centre
+        return block, abs(block)
+
+    def _all_blocks(self) -> Iterator[Matrix]:
+        return (block for _, block in self._blocks())
 
     @cached_property
     def _transposed(self) -> Matrix:

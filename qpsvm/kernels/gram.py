@@ -67,6 +67,14 @@ class Gram:
                 block[place, rows] = tile.T
         return block
 
+    def block(self, rows: Indices, columns: Indices) -> Array:
+        """The values between these rows and those, as a new array."""
+        block = np.empty((len(rows), len(columns)))
+        missing = self._copy_known(rows, columns, block, np.arange(len(rows)))
+        if len(missing):
+            self._compute(rows[missing], self.points[columns], block, missing)
+        return block
+
     def take(self, index: Indices) -> Self:
         """The Gram matrix of these rows alone."""
         if self.whole is not None:
@@ -96,11 +104,6 @@ class Gram:
         if len(others):
             total += kernel_sums(self.kernel, self.points, self.points[others], u[others])
         return total
-
-    def sizes(self, u: Array) -> Array:
-        """A bound on |K|·|u|, which the rounding of `times` goes with."""
-        lengths = np.sqrt(np.abs(self.diagonal))
-        return lengths * float(lengths @ np.abs(u))
 
     @cached_property
     def _held(self) -> Array:
@@ -230,17 +233,24 @@ def _between(kernel: Kernel, A: Matrix, B: Matrix) -> Array:
 
 
 def _combination(matrix: Array, rows: Indices, weights: Array) -> Array:
-    """Σ weights·matrix[rows], reading the other rows only if that is quicker."""
-    if loops := _loops():
-        return loops.combine_rows(matrix, rows, weights)
-    if 3 * len(rows) >= len(matrix):
+    """Σ weights·matrix[rows], a few rows at a time, which keeps the rounding within `sum_depth`."""
+    total, loops = np.zeros(matrix.shape[1]), _loops()
+    if not loops and 3 * len(rows) >= len(matrix):  # reading the other rows too is quicker
         everywhere = np.zeros(len(matrix))
         everywhere[rows] = weights
-        return everywhere @ matrix
-    total = np.zeros(matrix.shape[1])
-    for place in _slices(len(rows), max(4, _BLOCK_CELLS // matrix.shape[1])):
-        total += weights[place] @ matrix[rows[place]]
+        for place in _slices(len(matrix), _LEAST_SIDE):
+            total += everywhere[place] @ matrix[place]
+        return total
+    step = _LEAST_SIDE if loops else min(max(32, _BLOCK_CELLS // matrix.shape[1]), _LEAST_SIDE)
+    for place in _slices(len(rows), step):
+        few, shares = rows[place], weights[place]
+        total += loops.combine_rows(matrix, few, shares) if loops else shares @ matrix[few]
     return total
+
+
+def sum_depth(terms: int) -> float:
+    """The most roundings that one of this many terms meets in `Gram.times`."""
+    return min(terms, _LEAST_SIDE + terms / 32) + 3
 
 
 def _slices(count: int, step: int) -> Iterator[slice]:

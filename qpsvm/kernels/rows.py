@@ -4,30 +4,64 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from formulations.base import Array, Examples, Indices, Matrix
-from formulations.gram import gram_factor, require_semidefinite
-from formulations.kernels import FunctionKernel, Kernel, Precomputed
-from qpsvm.data.rows import Rows
+from formulations.base import Answer, Array, Examples, Indices, Matrix, OrNone
+from formulations.features import MOST_CELLS, PolynomialFeatures
+from formulations.gram import Semidefinite, gram_factor, kernel_factor, semidefinite
+from formulations.kernels import (
+    LARGEST_VALUE,
+    FunctionKernel,
+    Kernel,
+    Polynomial,
+    Precomputed,
+    squared_norms,
+)
+from formulations.numbers import number
+from qpsvm.data.rows import Rows, far_centre
 from qpsvm.kernels.gram import Gram, kernel_sums
 from qpsvm.limits import fits_in_memory, require_memory
 
 TESTED_ROWS = 4000  # a kernel function is tested for definiteness on at most this many rows
-# However large α grows, rounding may excuse no more than about 1e-6 of a margin.
-_LARGEST_SIZE = 5e8
+ABOUT_A_ROW = "about a row"  # the name under which an answer carries `Expansion.recentred`
+_FEW_FEATURES = 400
+# Past this, costs times a typical K(x, x) leave too few digits of a margin in a Gram matrix.
+_LARGEST_LOAD = 1e8
+
+
+class FeatureRows(Rows):
+    """The rows φ(xₜ) of a polynomial kernel, written out. Their Gram matrix has half the digits."""
+
+    def __init__(self, data: Examples, features: PolynomialFeatures, offset: bool) -> None:
+        mapped = features(data.X)
+        super().__init__(mapped, far_centre(mapped) if offset else None)
+        self.examples, self.features = data, features
+        self._steps = 5 * features.degree
+        self.uncentred = Rows(mapped)
+
+    def magnitudes(self, theta: Array, weights: Array) -> tuple[Array, Array]:
+        return self.uncentred.magnitudes(theta, weights)
+
+    @property
+    def entry_errors(self) -> float:
+        return super().entry_errors + self._steps * self.uncentred.length
+
+    def precisely(self, index: Indices, real: type[np.floating]) -> tuple[Matrix, Matrix]:
+        mapped = self.features(self.examples.X[index].astype(real))
+        block = mapped if self.centre is None else mapped - self.centre
+        return block, np.abs(block) + self._steps * np.abs(mapped)
 
 
 class KernelRows(Rows):
     """The rows φ(xₜ), as far as the check needs them. θ = Σuₜφ(xₜ) is held as its u."""
 
-    def __init__(self, data: Examples, kernel: Kernel) -> None:
+    def __init__(self, data: Examples, kernel: Kernel, offset: bool) -> None:
         self.n = self.d = data.n
-        self.direct = True
+        self.direct, self.offset = True, offset
         self.examples, self.kernel = data, kernel.fitted(data)
         self._last: tuple[Array, Array] = (np.zeros(self.n), np.zeros(self.n))
         if isinstance(kernel, Precomputed):
@@ -36,12 +70,9 @@ class KernelRows(Rows):
         else:
             X = _quickest_form(data.X, kernel)
             self.matrix = Gram(self.kernel, self.kernel.prepare(X, X))
-        # Whether definiteness is neither known nor tested on all the rows.
-        self.partly_tested = (
-            not kernel.definite and self.matrix.whole is None and self.n > TESTED_ROWS
-        )
-        if not kernel.definite:
-            self._test_definiteness()
+        self.partly_tested = False  # whether definiteness is neither known nor tested on all rows
+        self.tested = None if kernel.definite else self._tested()
+        self.centre = None if self.tested is None else self.tested.centre
 
     @cached_property
     def typical_square(self) -> float:
@@ -69,23 +100,49 @@ class KernelRows(Rows):
         return max(float(theta @ self.matrix.times(theta)), 0.0)
 
     def magnitudes(self, theta: Array, weights: Array) -> tuple[Array, Array]:
-        return np.minimum(self.matrix.sizes(theta), _LARGEST_SIZE), np.abs(weights)
+        lengths = self.doubts[1]
+        return lengths * float(lengths @ np.abs(theta)), np.abs(weights)
 
-    def _test_definiteness(self) -> None:
-        if self.partly_tested:
-            self.require_semidefinite_on(np.arange(self.n))
-        else:
-            require_semidefinite(self.matrix.dense(), self._name)
+    @cached_property
+    def doubts(self) -> tuple[Array, Array]:
+        """As `Kernel.doubts` gives them, for the matrix that is used."""
+        lengths = np.sqrt(np.abs(self.matrix.diagonal))
+        if self.centre is not None:  # its entries are sums of four, none above the diagonal's least
+            return np.full(self.n, 16.0), lengths
+        return self.kernel.doubts(self.matrix.points, lengths)
 
-    @property
-    def _name(self) -> str:
-        given = isinstance(self.kernel, Precomputed)
-        return "the Gram matrix" if given else f"the Gram matrix of {self.kernel!r}"
+    def _tested(self) -> Semidefinite:
+        if self.matrix.whole is None and self.n > TESTED_ROWS:
+            sample = self.test_on(np.arange(self.n))
+            self.partly_tested = sample.centre is None and not self.kernel.nearest_semidefinite
+            if self.partly_tested:
+                return replace(sample, matrix=np.empty(0))
+            require_gram(self.n, copies=5)
+        found = semidefinite(self.matrix.dense(), self.kernel, self.offset)
+        self.matrix.whole = found.matrix
+        return found
 
-    def require_semidefinite_on(self, rows: Indices) -> None:
+    def test_on(self, rows: Indices) -> Semidefinite:
         """Test the kernel on these rows, or on an even sample of them."""
         sample = rows[:: -(-len(rows) // TESTED_ROWS)]
-        require_semidefinite(self.matrix.among(sample), self._name)
+        return semidefinite(self.matrix.among(sample), self.kernel, self.offset)
+
+
+def explicit_features(kernel: Kernel, data: Examples, C: float) -> PolynomialFeatures | None:
+    """A polynomial kernel's map, if its features are few or its Gram matrix would lose too much."""
+    if type(kernel) is not Polynomial or not kernel.definite:
+        return None
+    features = PolynomialFeatures(kernel.degree, number(kernel.gamma), kernel.coef0)
+    width = features.width(data.d)
+    if width * data.n > MOST_CELLS / 8 or not fits_in_memory(40 * width * data.n):
+        return None
+    with np.errstate(over="ignore"):
+        squares = features.gamma * squared_norms(data.X.astype(float, copy=False))
+        diagonal = (squares + kernel.coef0) ** kernel.degree
+    if not diagonal.max() < LARGEST_VALUE:  # the Gram matrix will say so
+        return None
+    lossy = np.median(diagonal) * min(C, 1e3) > _LARGEST_LOAD or squares.max() < kernel.coef0 / 1e4
+    return features if width <= _FEW_FEATURES or lossy else None
 
 
 _shared: ContextVar[list[KernelRows] | None] = ContextVar("shared_rows", default=None)
@@ -101,16 +158,19 @@ def sharing_gram() -> Iterator[None]:
         _shared.reset(token)
 
 
-def kernel_rows(data: Examples, kernel: Kernel) -> KernelRows:
+def kernel_rows(data: Examples, kernel: Kernel, offset: bool) -> KernelRows:
     """The kernel's rows on this data: inside `sharing_gram`, the last ones if they are the same."""
     held = _shared.get()
     if held is None:
-        return KernelRows(data, kernel)
+        return KernelRows(data, kernel, offset)
     if not any(
-        r.examples.X is data.X and r.examples.y is data.y and r.kernel == kernel for r in held
+        r.examples.X is data.X
+        and r.examples.y is data.y
+        and (r.kernel, r.offset) == (kernel, offset)
+        for r in held
     ):
         held.clear()
-        held.append(KernelRows(data, kernel))
+        held.append(KernelRows(data, kernel, offset))
     return held[0]
 
 
@@ -118,24 +178,59 @@ def kernel_rows(data: Examples, kernel: Kernel) -> KernelRows:
 class Expansion:
     """θ = Σ coefficientₜ·φ(vectorₜ) over the support vectors, where coefficientₜ = αₜyₜ.
 
-    `rows` are the user's numbers for them. A precomputed kernel has no `vectors`.
+    `rows` are the user's numbers for them. A precomputed kernel has no `vectors`. `theta` is θ in a
+    polynomial's own features, if it was solved in those: the sum may cancel to nothing in float64.
     """
 
     kernel: Kernel
     rows: Indices
-    vectors: Matrix | None
+    vectors: Matrix | OrNone
     coefficients: Array
     norm: float  # ‖θ‖
+    theta: Array | None = None
+    recentred: Array | None = None  # the scores with θ₀, on the monomials of [1, x − vectors[0]]
 
     @classmethod
-    def of(cls, rows: KernelRows, theta: Array) -> "Expansion":
-        used, data = np.flatnonzero(theta), rows.examples
-        vectors = None if isinstance(rows.kernel, Precomputed) else data.X[used]
-        norm = math.sqrt(rows.square(theta))
-        return cls(rows.kernel, data.row_numbers[used], vectors, theta[used], norm)
+    def of(cls, rows: Rows, answer: Answer, norm: float | None) -> "Expansion | None":
+        """None on plain rows. The `norm` may be known better than float64 can find it."""
+        if isinstance(rows, FeatureRows):
+            kernel: Kernel = rows.features.kernel
+            signed, theta = answer.alpha * rows.examples.y, answer.theta
+        elif isinstance(rows, KernelRows):
+            kernel, signed, theta = rows.kernel, answer.theta, None
+            if rows.tested is not None and (discarded := rows.tested.discarded) is not None:
+                signed = signed - discarded @ (signed @ discarded)  # so that K itself gives K₊u
+        else:
+            return None
+        used, data = np.flatnonzero(signed), rows.examples
+        norm = math.sqrt(rows.square(answer.theta)) if norm is None else norm
+        vectors = None if isinstance(kernel, Precomputed) else data.X[used]
+        return cls(
+            kernel,
+            data.row_numbers[used],
+            vectors,
+            signed[used],
+            norm,
+            theta,
+            answer.variables.get(ABOUT_A_ROW),
+        )
 
-    def scores(self, X: Matrix) -> Array:
-        """θ·φ(x) for each row of a validated, and if need be standardized, matrix."""
+    def decisions(self, X: Matrix, theta0: float) -> Array:
+        """θ·φ(x) + θ₀ for each row of a validated, and if need be standardized, matrix."""
+        if self.theta is None:
+            return self._sums(X) + theta0
+        features, found = PolynomialFeatures(**vars(self.kernel)), np.empty(X.shape[0])
+        step = 1 + (1 << 20) // len(self.theta)
+        for place in (slice(start, start + step) for start in range(0, len(found), step)):
+            if self.recentred is None:
+                found[place] = features(X[place]) @ self.theta + theta0
+            else:
+                moved = Rows(X[place]).dense() - Rows(self.vectors[:1]).dense()
+                base = np.column_stack([np.ones(len(moved)), moved])
+                found[place] = features.monomials(base) @ self.recentred
+        return found
+
+    def _sums(self, X: Matrix) -> Array:
         if self.vectors is None:
             everywhere = np.zeros(X.shape[1])  # quicker than picking out the columns
             everywhere[self.rows] = self.coefficients
@@ -156,7 +251,8 @@ class Expansion:
 
 def independent(kernel: Kernel, data: Examples, offset: bool) -> bool:
     """Whether the φ(xₜ), each with a 1 appended if there is an offset, are linearly independent."""
-    gram = kernel.gram(data)
+    factor = kernel_factor(kernel, data, offset)
+    gram = factor @ factor.T
     constant = (float(gram.diagonal().mean()) or 1.0) if offset else 0.0
     return gram_factor(gram + constant).shape[1] == data.n
 

@@ -112,7 +112,7 @@ def solve_on_band(
         size, hopeless = len(reduction.index), not reduced.report.gap < 1
         last = not objecting or size > most_rows or goal.expired or hopeless
         if last or wrong.max() < goal.tol:
-            found = replace(found, report=problem.certify(start, goal.tol, margins))
+            found = replace(found, report=problem.screen(start, goal.tol, margins))
             if last or found.ok:
                 return found
         if size > _WORTH_TRIMMING and is_plain and not problem.form.loss.lo:
@@ -189,7 +189,7 @@ def _expanded(attempt: Attempt, expand: Callable[[Array, float], Array]) -> Atte
 
 
 def _checked(problem: FamilyProblem, goal: Goal, attempt: Attempt) -> Attempt:
-    return replace(attempt, report=attempt.answer and problem.certify(attempt.answer, goal.tol))
+    return replace(attempt, report=attempt.answer and problem.screen(attempt.answer, goal.tol))
 
 
 def inside_margin(problem: FamilyProblem, margins: Array) -> Mask:

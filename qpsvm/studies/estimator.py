@@ -107,10 +107,13 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         matrix = as_matrix(validate_data(self, X, reset=False, accept_sparse="csr"))
         if self._thetas is None:
-            scores = [expansion.scores(matrix) for expansion in self._expansions]
+            pairs = zip(self._expansions, self.intercept_, strict=True)
+            scores = [expansion.decisions(matrix, theta0) for expansion, theta0 in pairs]
         else:
-            scores = list(map(Rows(matrix).scores, self._thetas))
-        table = np.column_stack(scores) + self.intercept_
+            scores = list(
+                np.array([*map(Rows(matrix).scores, self._thetas)]) + self.intercept_[:, None]
+            )
+        table = np.column_stack(scores)
         return table[:, 0] if len(scores) == 1 else table
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -36,7 +36,10 @@ class Task:
         ours, theirs = self.form, other.form
         if ours is None or theirs is None or ours.penalty.general or theirs.penalty.general:
             return self.formulation == other.formulation
-        alike = replace(ours, C=theirs.C, unit=theirs.unit) == theirs
+        alike = (
+            replace(ours, price=theirs.price, unit=theirs.unit, mean_over=theirs.mean_over)
+            == theirs
+        )
         return alike and math.isclose(ours.C, theirs.C, rel_tol=1e-12)
 
     def __str__(self) -> str:

@@ -47,7 +47,9 @@ class Bounds:
     def of(cls, solution: Solution) -> Self | None:
         """None for anything but the soft or the hard margin."""
         form = solution.formulation.common_form(solution.data)
-        return cls(solution, form) if form is not None and form.is_standard else None
+        if form is None or (form.kernel is not None and form.kernel.nearest_semidefinite):
+            return None  # without a row, the nearest matrix is another
+        return cls(solution, form) if form.is_standard else None
 
     def at_a_glance(self) -> NDArray[np.int8]:
         """A verdict for each row, from the optimum alone."""

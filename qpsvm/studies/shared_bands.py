@@ -49,7 +49,7 @@ def solutions_between(
         problem = replace(unit, costs=costs, form=form, formulation=formulations[C])
         answer = replace(answer, alpha=answer.alpha / unit.costs * costs)
         attempt = problem.attempt(answer, goal, (scores + answer.theta0) * unit.y)
-        if attempt.ok:
+        if attempt.ok and (attempt := problem.settle(attempt, goal, finish=True)).ok:
             found = conclude(problem, attempt, "native", goal)
             solutions[C] = replace(found, seconds=shared_seconds + perf_counter() - began)
     return solutions

@@ -19,14 +19,15 @@ class _Tested(Precomputed):
 
 
 def with_stored_kernel(
-    kernel: Kernel, training: Dataset, validation: Dataset
+    kernel: Kernel, offset: bool, training: Dataset, validation: Dataset
 ) -> tuple[Kernel, Dataset, Dataset]:
     """The same fold with each row given as K against the training rows, where that pays."""
     # A polynomial's own features are better conditioned than its Gram matrix.
     if isinstance(kernel, Polynomial) or training.n + validation.n > _MOST_ROWS:
         return kernel, training, validation
-    rows = KernelRows(training, kernel)
-    if rows.partly_tested or not rows.matrix.fits_budget:
+    rows = KernelRows(training, kernel, offset)
+    is_changed = rows.centre is not None or kernel.nearest_semidefinite
+    if is_changed or rows.partly_tested or not rows.matrix.fits_budget:
         return kernel, training, validation
     if isinstance(kernel, Precomputed):
         across = validation.X[:, training.row_numbers]

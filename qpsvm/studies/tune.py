@@ -159,7 +159,9 @@ def _score_path(
     validation = data.take(fold.validation)
     formulations = [point.formulation for point in grid]
     if kernel := formulations[0].kernel:
-        kernel, training, validation = with_stored_kernel(kernel, training, validation)
+        kernel, training, validation = with_stored_kernel(
+            kernel, formulations[0].offset, training, validation
+        )
         formulations = [each.with_params(kernel=kernel) for each in formulations]
     scores, last = [], None
     for formulation in formulations:

@@ -60,8 +60,13 @@ class ConicPenalty:
     def excess(self, v: Array) -> float:
         return 1.0
 
-    def stationarity(self, rows: Rows, theta: Array, v: Array, resolution: float) -> float:
+    def stationarity(
+        self, rows: Rows, theta: Array, v: Array, resolution: float, doubt: Array | None = None
+    ) -> float:
         """How far R(θ) − v·θ can fall in a box where θ may double, vanish, or move a margin."""
+        if doubt is not None:
+            spread = float(doubt @ np.maximum(np.abs(theta), self.sizes))
+            return self.stationarity(rows, theta, v, resolution / 100) + spread
         if self._last is not None and np.array_equal(theta, self._last[0]):
             _, known, radii, bound = self._last
             if (bound := bound + float(np.abs(v - known) @ radii)) <= resolution / 10:

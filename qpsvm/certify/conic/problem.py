@@ -82,7 +82,7 @@ class ConicProblem(Problem):
             for dual, part in zip(duals, parts, strict=True):
                 dual.save_value(None if part is None else part.reshape(dual.shape))
 
-    def certify(self, answer: Answer, tol: float, margins: Array | None = None) -> Report:
+    def screen(self, answer: Answer, tol: float, margins: Array | None = None) -> Report:
         margins = self.margins(answer.theta, answer.theta0)
         stray = answer.theta0 and not self.formulation.offset
         if stray or (self._has_own_variables and not answer.variables):

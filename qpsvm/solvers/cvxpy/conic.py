@@ -51,10 +51,10 @@ def _judged(problem: ConicProblem, goal: Goal, run: Run) -> Attempt:
         return said
     raw = problem.read()
     for guess in _with_exact_zeros(problem, raw, goal) if goal.polish else ():
-        report = problem.certify(guess, goal.tol)
+        report = problem.screen(guess, goal.tol)
         if report.ok:
             return replace(said, answer=guess, report=report, raw=raw)
-    return replace(said, answer=raw, report=problem.certify(raw, goal.tol))
+    return replace(said, answer=raw, report=problem.screen(raw, goal.tol))
 
 
 def _with_exact_zeros(problem: ConicProblem, raw: Answer, goal: Goal) -> Iterator[Answer]:

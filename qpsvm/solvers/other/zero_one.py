@@ -9,17 +9,23 @@ from typing import Any, cast
 
 import numpy as np
 
-from formulations.base import Answer, Array, Examples, Indices, Mask
-from formulations.common_form import CommonForm
+from formulations.base import Answer, Indices, Mask
 from formulations.zero_one import ZeroOne, dense_rows, require_small
 from qpsvm.certify.counting import ZeroOneProblem
-from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.witness import find_witness
 from qpsvm.core.attempt import Attempt, Goal
-from qpsvm.core.problem import EPSILON, Problem
-from qpsvm.data.rows import Rows, far_centre
+from qpsvm.core.problem import Problem
+from qpsvm.core.report import Basis
+from qpsvm.data.dataset import Dataset
 from qpsvm.solvers.cvxpy.quirks import missing_solver
 from qpsvm.solvers.native.strategy import solve_natively
+from qpsvm.solvers.other.kept_rows import (
+    Recount,
+    best_rows,
+    margin_problem,
+    needs_no_theta,
+    refit,
+)
 
 _SECONDS = 60.0  # when no time limit is given
 # SCIP takes a binary within its tolerance of 0 as 0, which leaks M times that into a margin.
@@ -41,21 +47,6 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Recount:
-    """A classifier with its mistakes and its objective, both computed from the data."""
-
-    theta: Array
-    theta0: float
-    margins: Array
-    objective: float
-    padding: float = 0.0  # what it adds to the objective to keep margins at 1 through rounding
-
-    @property
-    def mistakes(self) -> Mask:
-        return self.margins < 1
-
-
-@dataclass(frozen=True, eq=False)
 class Search:
     """SCIP's status, its lower bound, the rows it gave up, and the best classifier known."""
 
@@ -63,6 +54,7 @@ class Search:
     lower_bound: float
     given_up: Mask | None
     best: Recount
+    own: tuple[Mask, float] | None  # the rows that an optimum keeps and its objective, if proved
 
 
 @dataclass(frozen=True)
@@ -75,26 +67,33 @@ class ZeroOneSolver:
     def propose(
         self, problem: ZeroOneProblem, goal: Goal, start: Answer | None
     ) -> Iterator[Attempt]:
-        """`optimal` needs SCIP's proof, and a recount that matches it."""
+        """`optimal` needs our own search or else SCIP's bound, and a recount that matches it."""
         data = problem.data.weighted_rows()
         require_small(data)
+        data, formulation = replace(data, X=dense_rows(data)), cast(ZeroOne, problem.formulation)
         if goal.deadline == math.inf:
             goal = Goal.starting_now(goal.tol, _SECONDS)
-        found = search(cast(ZeroOne, problem.formulation), data, goal)
+        found = search(formulation, data, goal)
         best, bound = found.best, found.lower_bound
         claimed = math.nan if found.given_up is None else data.weights[found.given_up].sum()
         matches = np.isclose(claimed, data.weights[best.mistakes].sum(), rtol=1e-12, atol=0)
-        proved = (
-            bound + best.padding
-            if matches and found.claim in ("optimal", "gaplimit")
-            else -math.inf
-        )
+        proved = bound if matches and found.claim in ("optimal", "gaplimit") else -math.inf
+        if (own := found.own) is not None:
+            best, proved = refit(formulation, data, own[0], proved=True) or best, own[1]
+        # Far from the origin, θ must be a little long for float64 to find margins of 1.
+        if best.padding <= 5 * math.sqrt(goal.tol) * float(best.theta @ best.theta):
+            proved += best.padding
         margins = problem.margins(best.theta, best.theta0)
         margins[problem.data.weights > 0] = best.margins
         answer = Answer(best.theta, best.theta0)
-        report = problem.certify(answer, goal.tol, margins, proved)
-        said = f"The recount finds {best.mistakes.sum()} of {data.n} rows short of the margin"
+        report = problem.screen(answer, goal.tol, margins, proved)
         if report.ok:
+            report = replace(report, objective=report.objective - best.padding)
+        said = f"The recount finds {best.mistakes.sum()} of {data.n} rows short of the margin"
+        if report.ok and own is not None:
+            report = replace(report, rests_on=Basis.PROOF)
+            said += ", and a search of the other choices proves that none is better."
+        elif report.ok:
             said += ", as SCIP does, and meets SCIP's lower bound."
         elif found.claim == "timelimit":
             said = f"The time limit ran out with the optimum at least {bound:.6g}. {said}. "
@@ -108,67 +107,36 @@ class ZeroOneSolver:
         yield Attempt(answer, report, out_of_iterations=found.claim == "timelimit", message=said)
 
 
-def search(formulation: ZeroOne, data: Examples, goal: Goal) -> Search:
+def search(formulation: ZeroOne, data: Dataset, goal: Goal) -> Search:
     if find_spec("pyscipopt") is None:
         raise missing_solver("scip")
-    data = Examples(dense_rows(data), data.y, data.weights)
     start = min(_guesses(formulation, data, goal), key=lambda each: each.objective)
+    if own := best_rows(formulation, data, start.objective, goal):  # SCIP can then only agree
+        goal = Goal.starting_now(goal.tol, min(max(goal.seconds_left, 1e-3), 1.0))
     start, conflicts = _dive(formulation, data, start, goal)
     claim, bound, given_up = _branch_and_bound(formulation, data, start, conflicts, goal)
-    found = None if given_up is None else _refit(formulation, data, ~given_up)
+    found = None if given_up is None else refit(formulation, data, ~given_up)
     best = found if found is not None and found.objective <= start.objective else start
-    return Search(claim, bound, given_up, best)
+    return Search(claim, bound, given_up, best, own)
 
 
-def _recount(formulation: ZeroOne, data: Examples, theta: Array, theta0: float) -> Recount:
-    margins = data.y * (data.X @ theta + theta0)
-    objective = theta @ theta / 2 + formulation.C * data.weights[margins < 1].sum()
-    return Recount(theta, float(theta0), margins, float(objective))
-
-
-def _margin(formulation: ZeroOne, data: Examples, kept: Mask, C: float = math.inf) -> FamilyProblem:
-    X, form = data.X[kept], CommonForm(C, formulation.offset)
-    centre = far_centre(X) if form.offset else None
-    return FamilyProblem(
-        Rows(X, centre), data.y[kept], form.costs(data.weights[kept]), form, centre=centre
-    )
-
-
-def _refit(formulation: ZeroOne, data: Examples, kept: Mask) -> Recount | None:
-    """The widest margin on the kept rows; None if no separator of them is found."""
-    X, y = data.X[kept], data.y[kept]
-    if not kept.any() or (formulation.offset and np.ptp(y) == 0):
-        return _recount(formulation, data, np.zeros(data.d), y[0] if kept.any() else 0.0)
-    problem = _margin(formulation, data, kept)
-    found = solve_natively(problem, Goal(), None)
-    if not found.ok:
-        return None
-    theta = found.answer.theta
-    theta0 = found.answer.theta0 - problem.shift_of_scores(theta)
-    # A margin of 1 − 1e-16 is a mistake, so stay clear of 1 by what rounding can do to a score.
-    rounding = (2 + math.sqrt(data.d)) * EPSILON * (np.abs(X) @ np.abs(theta) + abs(theta0))
-    least = float((y * (X @ theta + theta0) - rounding).min())
-    if least <= 0:
-        return None
-    padded = _recount(formulation, data, theta / least, theta0 / least)
-    return replace(padded, padding=float(theta @ theta / 2 * (least**-2 - 1)))
-
-
-def _guesses(formulation: ZeroOne, data: Examples, goal: Goal) -> Iterator[Recount]:
+def _guesses(formulation: ZeroOne, data: Dataset, goal: Goal) -> Iterator[Recount]:
     """Good classifiers, from soft margins. The lower their objective, the smaller every M."""
     subsets = [data.y > 0, data.y < 0] if formulation.offset else [data.y == 0]
     subsets.append(data.y != 0)
     for factor in (0.1, 1.0, 10.0):
-        soft = solve_natively(_margin(formulation, data, data.y != 0, factor * formulation.C), goal)
+        soft = solve_natively(
+            margin_problem(formulation, data, data.y != 0, factor * formulation.C), goal
+        )
         if soft.answer is not None:
             subsets += [soft.report.margins > least for least in (0.01, 0.3, 0.6, 0.99)]
     for kept in {each.tobytes(): each for each in subsets}.values():
-        if (guess := _refit(formulation, data, kept)) is not None:
+        if (guess := refit(formulation, data, kept)) is not None:
             yield guess
 
 
 def _dive(
-    formulation: ZeroOne, data: Examples, best: Recount, goal: Goal
+    formulation: ZeroOne, data: Dataset, best: Recount, goal: Goal
 ) -> tuple[Recount, list[Indices]]:
     """Sets of rows that no optimum keeps whole, and a better classifier if one turns up.
 
@@ -186,25 +154,25 @@ def _dive(
             if goal.seconds_left < reserve:
                 break
         else:
-            found = _refit(formulation, data, kept)
+            found = refit(formulation, data, kept)
             best = found if found is not None and found.objective < best.objective else best
         solves = solves - 2 if goal.seconds_left >= reserve else 0
     return best, list(conflicts.values())
 
 
-def _conflict(formulation: ZeroOne, data: Examples, kept: Mask, attained: float) -> Indices | None:
-    """A few of the kept rows that are proved inseparable, or to need ½‖θ‖² above `attained`."""
-    if not kept.any() or (formulation.offset and np.ptp(data.y[kept]) == 0):
+def _conflict(formulation: ZeroOne, data: Dataset, kept: Mask, attained: float) -> Indices | None:
+    """A few of the kept rows that are proved to need ½‖θ‖² above `attained`, if any θ will do."""
+    if needs_no_theta(formulation, data, kept):
         return None
-    witness = find_witness(_margin(formulation, data, kept), np.ones(kept.sum()))
+    witness = find_witness(margin_problem(formulation, data, kept), np.ones(kept.sum()))
     # A margin of at most γ takes ‖θ‖ ≥ 1/γ.
-    if witness is None or not (witness.proves or 2.01 * attained * witness.margin_bound**2 < 1):
+    if witness is None or not 2.01 * attained * witness.margin_bound**2 < 1:
         return None
     return np.flatnonzero(kept)[witness.weights > 0]
 
 
 def _branch_and_bound(
-    formulation: ZeroOne, data: Examples, start: Recount, conflicts: list[Indices], goal: Goal
+    formulation: ZeroOne, data: Dataset, start: Recount, conflicts: list[Indices], goal: Goal
 ) -> tuple[str, float, Mask | None]:
     """SCIP is called directly because cvxpy has no indicator constraints."""
     from pyscipopt import SCIP_PARAMSETTING, Model, quicksum

@@ -193,9 +193,9 @@ def check_finished(
     if 0 < math.sqrt(problem.rows.square(answer.theta)) < noise:
         theta0 = sum(offset_interval(problem, np.zeros(problem.n))) / 2
         zero = Answer(np.zeros(problem.d), theta0, answer.alpha)
-        if (report := problem.certify(zero, goal.tol, theta0 * problem.y)).ok:
+        if (report := problem.screen(zero, goal.tol, theta0 * problem.y)).ok:
             return Attempt(zero, report)
-    checked = Attempt(answer, report := problem.certify(answer, goal.tol, margins))
+    checked = Attempt(answer, report := problem.screen(answer, goal.tol, margins))
     cost = report.terms.get("bound_slackness", 0.0)
     if cost <= goal.tol / 100 * report.objective or problem.form.loss.lo:
         return checked

@@ -5,9 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from formulations.base import Answer, Array
-from formulations.features import MOST_CELLS, PolynomialFeatures
 from formulations.gram import gram_factor
-from formulations.kernels import Polynomial
 from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.gap import feasible_alpha
 from qpsvm.core.attempt import Attempt, Goal
@@ -26,7 +24,6 @@ from qpsvm.solvers.native.strategy import solve_natively
 
 _SECONDS_SAVED = 3e-7  # by the compiled loops, for each entry of the Gram matrix
 _MOST_FACTORED = 3000
-_MOST_FEATURES = 400
 _LARGEST_GROWTH = 100
 
 
@@ -34,8 +31,8 @@ def solve_with_kernel(problem: FamilyProblem, goal: Goal, start: Answer | None) 
     """Solve a problem on `KernelRows` natively."""
     rows = problem.rows
     assert isinstance(rows, KernelRows)
-    if _few_features(rows) is not None or (problem.hard and twin_witness(problem, rows)):
-        return through_factor(problem, goal, solve_natively)
+    if problem.hard and (twins := twin_witness(problem, rows)):
+        return Attempt(witness=twins)
     compiled = KERNEL_LOOPS.ready(_SECONDS_SAVED * rows.n**2, goal.seconds_left)
     can_factor = rows.n <= _MOST_FACTORED and fits_in_memory(64 * rows.n**2)
     alpha = np.zeros(rows.n) if start is None else _rescaled(problem, start.alpha)
@@ -57,11 +54,11 @@ def _curvature(problem: FamilyProblem, rows: KernelRows) -> Gram:
 def _with_caveats(problem: FamilyProblem, rows: KernelRows, found: Attempt, goal: Goal) -> Attempt:
     if found.answer is None or found.refuted:
         return found
-    said = []
+    said = [rows.tested.note] if rows.tested is not None and rows.tested.note else []
     if problem.hard and not found.ok and not goal.expired:
         said.append("The margin may be too thin for a Gram matrix to hold: use the soft margin.")
     if rows.partly_tested and found.answer.alpha.any():
-        rows.require_semidefinite_on(np.flatnonzero(found.answer.alpha))
+        rows.test_on(np.flatnonzero(found.answer.alpha))
         said.append(
             "The check assumes a positive semidefinite kernel. That was tested on a sample of the "
             f"rows and on the support vectors, up to {TESTED_ROWS:,} of each."
@@ -83,30 +80,18 @@ def _rescaled(problem: FamilyProblem, start: Array) -> Array:
     return alpha
 
 
-def _few_features(rows: KernelRows) -> PolynomialFeatures | None:
-    """The map of a polynomial kernel, if the plain problem on its features is the easier one."""
-    kernel = rows.kernel
-    if type(kernel) is not Polynomial or not kernel.definite:
-        return None
-    features = PolynomialFeatures(kernel.degree, float(kernel.gamma), kernel.coef0)
-    width = features.width(rows.examples.d)
-    return features if width <= min(rows.n / 2, _MOST_FEATURES, MOST_CELLS / 8 / rows.n) else None
-
-
 def through_factor(problem: FamilyProblem, goal: Goal, solve: Method) -> Attempt:
     """With K = F·Fᵀ, solve the plain problem on F; then judge its α on K itself."""
     rows, kept = problem.rows, np.flatnonzero(problem.costs)
     assert isinstance(rows, KernelRows)
     if problem.hard and (twins := twin_witness(problem, rows)):
         return Attempt(witness=twins)
-    features = _few_features(rows)
-    if features is None:
-        rows.matrix.dense()
-        factor = Rows(gram_factor(rows.matrix.among(kept)))
-    else:
-        factor = Rows(features(rows.examples.X[kept]))
+    rows.matrix.dense()
+    factor = Rows(gram_factor(rows.matrix.among(kept)))
     form = replace(problem.form, kernel=None)
-    plain = replace(problem, rows=factor, y=problem.y[kept], costs=problem.costs[kept], form=form)
+    plain = replace(
+        problem, rows=factor, y=problem.y[kept], costs=problem.costs[kept], form=form, centre=None
+    )
     found, best = solve(plain, goal, None), Attempt()
 
     def with_kernel(answer: Answer) -> Answer:
@@ -116,9 +101,6 @@ def through_factor(problem: FamilyProblem, goal: Goal, solve: Method) -> Attempt
     suspicion = np.zeros(problem.n)
     if found.witness is not None and (found.refuted or found.answer is None):
         suspicion[kept] = found.witness.weights
-        if features is not None:  # these are the φ(xₜ) themselves, so what it shows holds
-            witness = replace(found.witness, weights=suspicion)
-            return replace(found, answer=None, report=None, witness=witness, raw=None)
     elif found.answer is not None:
         best = problem.attempt(with_kernel(found.answer), goal)
         if goal.polish and (not best.ok or best.report.gap > goal.tol):
