@@ -166,10 +166,21 @@ def faults_of_solution(case: Case, found: Any, best: judge.Optimum | None) -> It
     if found.theta is not None:
         yield from faults_of_classifier(p, best, found.theta, found.theta0)
     elif p.nu is None:
-        scores = found.decision_function(case.X)
-        moves = exactly(scores) - best.scores
-        if np.ptp(moves) > Fraction(1, 100) * (1 + np.ptp(best.scores)):
-            yield "its scores are wrong"
+        shortfalls = 1 - p.y * exactly(found.decision_function(case.X))
+        ideal = 1 - p.y * (best.scores + best.theta0)
+        reach = THETA_TOL * (1 + np.abs(ideal))
+        moved = (
+            ideal + p.y * sorted(p.y * (shortfalls - ideal))[len(ideal) // 2]
+        )  # θ₀ may have room
+        aim = (
+            moved
+            if p.offset and not p.hard and p.total_loss(moved) == p.total_loss(ideal)
+            else ideal
+        )
+        shortfalls += np.clip(aim - shortfalls, -reach, reach)
+        lost = p.total_loss(shortfalls) - p.total_loss(ideal)
+        if lost > 4 * TOL * best.objective or (p.hard and shortfalls.max() > 0):
+            yield "its predictions are wrong"
         if abs(found.theta_norm**2 - best.square) > 3 * THETA_TOL * best.square + 1e-300:
             yield "‖θ‖ is wrong"
 

@@ -196,9 +196,9 @@ def lemke(M: Any, q: Any) -> Any:
 
 
 def _exp(exponent: Fraction) -> Fraction:
-    """To 90 places, with a ridge on equal rows that outweighs the error."""
+    """To 150 places, with a ridge on equal rows that outweighs the error."""
     if not exponent:
-        return 1 + Fraction(1, 10**85)
-    with decimal.localcontext(prec=110):
-        value = (decimal.Decimal(exponent.numerator) / exponent.denominator).max(-300).exp()
-        return Fraction(round(value.scaleb(90)), 10**90)
+        return 1 + Fraction(1, 10**145)
+    with decimal.localcontext(prec=170):
+        value = (decimal.Decimal(exponent.numerator) / exponent.denominator).max(-400).exp()
+        return Fraction(round(value.scaleb(150)), 10**150)

@@ -1,6 +1,7 @@
 """The soft margin as regularized risk, and the conversion between its λ and C."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import ClassVar, Self
 
 from formulations.base import Declaration, Examples
@@ -8,7 +9,7 @@ from formulations.common_form import CommonForm
 from formulations.errors import require_positive
 from formulations.formulation import Formulation
 from formulations.model import Model
-from formulations.numbers import number
+from formulations.numbers import Quotient, number
 from formulations.parts import primal
 
 
@@ -45,6 +46,8 @@ def lam_from_C(C: float, n: float, *, half: bool = True) -> float:
     """The λ that poses the same problem as C on n rows (or total weight n): λ = 1/(nC)."""
     require_positive("C", C)
     require_positive("n", n)
+    if isinstance(C, Quotient | Fraction):
+        return Quotient((1 if half else 2) / (Fraction(str(n)) * Fraction(str(C))))
     return (1.0 if half else 2.0) / float(n * C)
 
 

@@ -18,8 +18,9 @@ from formulations.errors import InputError
 from formulations.formulation import Formulation
 from formulations.hard_margin import HardMargin, HardMarginDual
 from formulations.hinge import C_from_lam, RegularizedHinge, lam_from_C
-from formulations.kernels import Kernel, as_kernel
+from formulations.kernels import FunctionKernel, Kernel, Precomputed, as_kernel
 from formulations.nu import NuSVM, NuSVMDual
+from formulations.numbers import number
 from formulations.perceptron import Perceptron
 from formulations.soft_margin import SoftMargin, SoftMarginDual
 from formulations.zero_one import ZeroOne
@@ -132,9 +133,9 @@ def _assignment(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise InputError(f"--set takes NAME=VALUE, not {text!r}")
-    for number in (int, float):
+    for read in (int, number):
         with suppress(ValueError):
-            return name, number(value)
+            return name, read(value)
     return name, {"true": True, "false": False}.get(value.lower(), value)
 
 
@@ -191,16 +192,25 @@ def _build(found: type[Formulation] | Formulation, given: Mapping[str, Any]) -> 
 
 
 def kernel_named(
-    name: str, gamma: str | float | None, degree: int | None, coef0: float | None
+    name: str, gamma: str | float | None, degree: int | None, coef0: float | None, nearest: bool
 ) -> Kernel | None:
     """Build a kernel. A setting that it does not have is refused, not ignored."""
     kernel: Any = as_kernel(name)
     with suppress(TypeError, ValueError):  # not given, or a word
-        gamma = float(gamma)  # type: ignore[arg-type]
+        gamma = number(gamma)
     settings = {"gamma": gamma, "degree": degree, "coef0": coef0}
     given = {key: value for key, value in settings.items() if value is not None}
     for key in given:
         if not hasattr(kernel, key):
             needs = "rbf or poly" if key == "gamma" else "poly"
             raise InputError(f"--{key} needs --kernel {needs}, but the kernel is {name}")
-    return replace(kernel, **given) if given else kernel
+    kernel = replace(kernel, **given) if given else kernel
+    if not nearest:
+        return kernel
+    if kernel is None or kernel.definite:
+        raise InputError(
+            f"--nearest-semidefinite has no effect: this {name} kernel is semidefinite"
+        )
+    if isinstance(kernel, Precomputed):
+        return replace(kernel, nearest_semidefinite=True)
+    return FunctionKernel(kernel, nearest_semidefinite=True)

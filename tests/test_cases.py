@@ -1,6 +1,5 @@
 """The cases whose answers are proved in exact arithmetic."""
 
-import numpy as np
 import pytest
 from scipy import sparse
 
@@ -24,19 +23,28 @@ def test_default_is_right_through_each_formulation(name):
                 )
 
 
-@pytest.mark.parametrize("solver", ["osqp", "clarabel", "scs", "highs", "piqp"])
-def test_named_solvers_are_never_wrong_and_mostly_succeed(solver):
-    settled = []
+MAY_GO_UNVERIFIED = {
+    "clarabel": set(),
+    "osqp": {"margin_1e-6 hard-dual"},
+    "scs": {"margin_1e-6 hard-dual"},
+    "piqp": {"margin_1e-6 hard-dual"},
+    "highs": {"mixed_scales_soft soft-dual"},
+}
+
+
+@pytest.mark.parametrize("solver", MAY_GO_UNVERIFIED)
+def test_named_solvers_are_never_wrong(solver):
+    unverified = set()
     for name in SOLVABLE:
         for formulation in case_formulations(name):
             solution = qpsvm.solve(formulation, *case_data(name), solver=solver)
             assert solution.solver == solver
-            settled.append(solution.status in ("optimal", "not_separable"))
-            if settled[-1]:
+            if solution.status in ("optimal", "not_separable"):
                 assert_solves_case(solution, name)
             else:
                 assert "native" in solution.message
-    assert np.mean(settled) >= 0.9
+                unverified.add(f"{name} {formulation.name}")
+    assert unverified <= MAY_GO_UNVERIFIED[solver]
 
 
 def test_one_class_is_refused():

@@ -50,7 +50,11 @@ def read_answers(
             parts = variables.split(_named_values(path, variables.names, encoding))
             return [Entry("row 1", as_candidate(data, **parts))], notes
         else:
-            sheet = read_delimited(path, read_head(path, encoding), ReadOptions(encoding=encoding))
+            head = read_head(path, encoding)
+            bare = bool(head) and "/" in head[0] and not re.search(r"[^\W\d]", head[0])  # fractions
+            sheet = read_delimited(
+                path, head, ReadOptions(encoding=encoding, header=False if bare else None)
+            )
             width, height = len(sheet.columns), len(sheet.columns[0])
             if sheet.has_header and (width > 1 or _key(sheet.names[0]) == "theta1"):
                 return _named_columns(sheet, data)
@@ -192,11 +196,21 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
 
 
+def _number_or_fraction(cell: object, decimal: str) -> float | None:
+    top, slash, bottom = str(cell).partition("/")
+    parts = as_number(top, decimal), as_number(bottom, decimal)
+    return (
+        parts[0] / parts[1]
+        if slash and parts[0] is not None and parts[1]
+        else as_number(cell, decimal)
+    )
+
+
 def _numbers(sheet: Sheet, row: int, columns: Sequence[int]) -> list[float]:
     numbers = []
     for column in columns:
         cell = sheet.columns[column][row]
-        number = as_number(cell, sheet.decimal)
+        number = _number_or_fraction(cell, sheet.decimal)
         if number is None or number != number:
             found = "is empty" if as_text(cell) is None else f"has {as_text(cell)!r}, not a number"
             raise InputError(f"{sheet.place(row, column)} {found}")

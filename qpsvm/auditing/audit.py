@@ -14,6 +14,13 @@ from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm.auditing.candidate import as_candidate
 from qpsvm.auditing.judge import judge_of, liblinear_judge
 from qpsvm.auditing.support_vectors import alpha_at, alpha_by_row
+from qpsvm.auditing.training_rows import (
+    PIPELINE_DOUBT,
+    last_step,
+    rows_at_fit,
+    solution_doubt,
+    weights_doubt,
+)
 from qpsvm.auditing.verdict import Verdict, verdict_on
 from qpsvm.core.attempt import DEFAULT_TOL
 from qpsvm.core.solution import Solution
@@ -33,17 +40,38 @@ def audit(
 ) -> Verdict:
     """Judge a fitted binary `SVC`, `NuSVC`, `LinearSVC` or `SVMClassifier`, or a `Solution`.
 
-    The model may end a `Pipeline` or be the best of a search. No model records its
-    `sample_weight`, so pass what `fit` was given; likewise a solution's `extra`.
+    The model may end a `Pipeline` or be the best of a search. scikit-learn's models do not record
+    their `sample_weight`, so pass what `fit` was given; likewise a solution's `extra`. Where there
+    are signs that it was fitted on other rows or weights, the verdict is "cannot tell".
     """
     if isinstance(model, Solution):
         data = labelled_as(model, X, y, sample_weight=sample_weight, extra=extra)
-        return audit_solution(model, model.formulation, data, tol)
+        return audit_solution(model, model.formulation, data, tol, sample_weight is not None)
+    last, rows = last_step(model, X)
+    try:
+        verdict = _audit_estimator(last, rows, y, sample_weight, tol)
+    except InputError:
+        if (refitted := rows_at_fit(model, X, y)) is None:
+            raise
+        try:
+            return _audit_estimator(last, refitted, y, sample_weight, tol)
+        except (
+            InputError
+        ):  # its support vectors are not among the rows, so there is nothing to judge
+            raise InputError(f"cannot tell. {PIPELINE_DOUBT}") from None
+    if verdict.ok:
+        return verdict
+    if (refitted := rows_at_fit(model, X, y)) is None:
+        return replace(verdict, doubt=weights_doubt(verdict))
+    again = _audit_estimator(last, refitted, y, sample_weight, tol)
+    return again if again.ok else replace(again, doubt=PIPELINE_DOUBT)
+
+
+def _audit_estimator(model: Any, X: Any, y: Any, sample_weight: Any, tol: float) -> Verdict:
     from sklearn.svm import SVC, LinearSVC, NuSVC
 
     from qpsvm.studies.estimator import SVMClassifier
 
-    model, X = _last_step(model, X)
     name = type(model).__name__
     if not isinstance(model, SVC | NuSVC | LinearSVC | SVMClassifier):
         raise InputError(
@@ -83,30 +111,23 @@ def labelled_as(solution: Solution, X: Any, y: Any, **weighting: Any) -> Dataset
 
 
 def audit_solution(
-    solution: Solution, formulation: Formulation, data: Dataset, tol: float
+    solution: Solution, formulation: Formulation, data: Dataset, tol: float, weighted: bool
 ) -> Verdict:
+    """Unless the data is `weighted` already, it gets the weights that the solution records."""
     if solution.theta0 is None:
         raise InputError(f"this solution has no classifier ({solution.status})")
     if data.n != solution.data.n:
         raise InputError(f"the model was trained on {solution.data.n:,} rows, not {data.n:,}")
+    if not weighted and len(solution.data.weights):
+        data = replace(data, weights=solution.data.weights)
     judge = judge_of(formulation, data, tol)
     alpha = solution.alpha if judge.problem.checks_alpha else None
-    return verdict_on(judge, as_candidate(data, solution.theta, solution.theta0, alpha))
-
-
-def _last_step(model: Any, X: Any) -> tuple[Any, Any]:
-    """The estimator inside any pipelines and searches, and X as it reaches that estimator."""
-    from sklearn.pipeline import Pipeline
-
-    if hasattr(model, "best_estimator_"):
-        return _last_step(model.best_estimator_, X)
-    if not isinstance(model, Pipeline):
-        return model, X
-    try:
-        X = model[:-1].transform(X) if len(model) > 1 else X
-    except ValueError as error:
-        raise InputError(f"the pipeline cannot transform X: {error}") from error
-    return _last_step(model[-1], X)
+    verdict = verdict_on(judge, as_candidate(data, solution.theta, solution.theta0, alpha))
+    return (
+        verdict
+        if verdict.ok
+        else replace(verdict, doubt=solution_doubt(solution, verdict, weighted))
+    )
 
 
 def _require_columns(X: Any, count: int, names: Any) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from formulations.base import Answer, Array, Examples
 from formulations.errors import InputError
+from formulations.numbers import number
 from qpsvm.data.matrix import LARGEST_VALUE, is_sparse
 
 _PER_ROW = "one per row of X, zero for rows that are no support vector"
@@ -34,6 +35,8 @@ def _vector(name: str, given: Any, length: int, meaning: str) -> Array | None:
         return None
     try:
         values = np.asarray(given.toarray() if is_sparse(given) else given)
+        if values.dtype.kind in "OU":  # fractions, or their text
+            values = np.reshape([number(each) for each in values.ravel().tolist()], values.shape)
         values = values.astype(float, casting="same_kind" if values.dtype.kind == "c" else "unsafe")
     except (TypeError, ValueError):
         raise InputError(f"{name} must hold real numbers") from None

@@ -94,7 +94,7 @@ class Judge:
             return math.nan if other.margins[self.data.weights > 0].min() > 0 else math.inf
         if other.theta0 and not self.has_offset:
             return math.inf
-        theta = other.theta if self.bias else problem.theta_in(other)
+        theta = problem.weighted_sum(other.alpha) if other.theta is None else other.theta
         theta = np.append(theta, other.theta0 / self.bias) if self.bias else theta
         return float(problem.unit * problem.objective(theta, other.margins))
 

@@ -34,6 +34,7 @@ class Verdict(text.Printed):
     answer: Solution
     decimals: int | None = None
     notes: tuple[str, ...] = ()
+    doubt: str = ""  # why the problem that it fails may not be the one that it was fitted on
 
     @cached_property
     def ok(self) -> bool:
@@ -75,6 +76,8 @@ class Verdict(text.Printed):
     def optimum(self) -> Solution | None:
         """The optimum's `theta`, `theta0`, `alpha` and `objective`."""
         # Passing a looser tolerance than the reference's does not make an answer the reference.
+        if self.doubt:
+            return None
         exact = self.kkt.ok and self.judge.tol <= DEFAULT_TOL
         return self.answer if exact else self.judge.optimum
 
@@ -113,6 +116,8 @@ class Verdict(text.Printed):
         """What went wrong, where that can be told; otherwise empty."""
         if self.ok:
             return ""
+        if self.doubt:
+            return self.doubt
         if self.kkt.ok:
             return (
                 f"The classifier is optimal, but the slack of row {self._wrong_slack}"
@@ -131,8 +136,10 @@ class Verdict(text.Printed):
             return (
                 f"optimal, rounded to {self.decimals} decimals" if self.by_decimals else "optimal"
             )
+        if self.doubt:
+            return "cannot tell"
         known = self.optimum is not None or self.objective == math.inf
-        return "not optimal" if known else "not verified"
+        return "not optimal" if known and not self.kkt.undecided else "not verified"
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes by name, as `--json` gives them."""

@@ -6,13 +6,13 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from formulations.base import Answer, Array, Indices, Mask, OrNone
-from formulations.common_form import CommonForm
+from formulations.common_form import PLAIN, CommonForm
 from formulations.errors import InputError
 from formulations.formulation import Formulation
 from qpsvm.certify import stages
@@ -78,29 +78,45 @@ class FamilyProblem(Problem):
         if part.theta is None and (penalty.general or not penalty.l2) and (best := optimum()):
             part = replace(part, theta=best.theta)  # α does not determine it
         yield (own := self.complete(self.centred(part), tol))
-        if part.alpha is None and (best := optimum()):
+        if part.alpha is not None and part.theta is not None:
+            return
+        best = optimum()
+        if best is not None:
+            yield from self._lent(part, own, best, tol)
+        # In float64 α may give θ no digit at all, and a θ that is only within tol will not do.
+        is_near = best is None or (
+            part.alpha is not None
+            and (self.form.nu or math.isclose(part.alpha.sum(), best.alpha.sum(), rel_tol=1e-6))
+        )
+        if is_near and (best := stages.exact_answer(self, best or own, tol)):
+            yield from self._lent(part, own, best, tol)
+
+    def _lent(self, part: Answer, own: Answer, best: Answer, tol: float) -> Iterator[Answer]:
+        """The answer with the optimum's α or, if that verifies it, with the optimum's θ."""
+        if part.alpha is None:
             level, square = best.level, self.rows.square(own.theta)
             if self.form.nu is not None and square:  # ρθ is unique, even where ρ is not
                 level = level * math.sqrt(self.rows.square(best.theta) / square) or own.level
             yield replace(
                 own, alpha=best.alpha * ((best.level or 1.0) / (level or 1.0)), level=level
             )
-        elif part.theta is None:
-            is_raw = math.isclose(part.alpha.sum(), self.least_sum, rel_tol=1e-6)  # as in ν's dual
-            for lender in (optimum, partial(stages.exact_where_blurred, self, own, tol)):
-                if best := lender():
-                    alpha = part.alpha / (best.level or 1.0) if is_raw else part.alpha
-                    paired = self.complete(
-                        self.centred(replace(part, theta=best.theta, alpha=alpha)), tol
-                    )
-                    if self.certify(paired, tol).ok:
-                        yield paired
+            return
+        is_raw = math.isclose(part.alpha.sum(), self.least_sum, rel_tol=1e-6)  # as in ν's dual
+        alpha = part.alpha / (best.level or 1.0) if is_raw else part.alpha
+        theta = best.theta
+        if self.form.nu is not None and best.level and alpha.sum() > 0:
+            theta = theta * (alpha.sum() / best.alpha.sum())
+        paired = self.complete(self.centred(replace(part, theta=theta, alpha=alpha)), tol)
+        if self.certify(paired, tol).ok:
+            yield paired
 
     def screen(self, answer: Answer, tol: float, margins: Array | None = None) -> Report:
         return check_answer(self, answer, tol, margins)
 
-    def certify(self, answer: Answer, tol: float) -> Report:
-        return stages.certify(self, answer, check_answer(self, answer, tol, near=math.inf))
+    def certify(self, answer: Answer, tol: float, deadline: float = math.inf) -> Report:
+        return stages.certify(
+            self, answer, check_answer(self, answer, tol, near=math.inf), deadline
+        )
 
     def settle(self, attempt: Attempt, goal: Goal, finish: bool) -> Attempt:
         return stages.settle(self, attempt, goal, finish)
@@ -224,6 +240,9 @@ class FamilyProblem(Problem):
         if self.form.nu is None:
             return self
         return replace(self, costs=self.costs / (level or 1.0), form=replace(self.form, nu=None))
+
+    def under_plain_penalty(self) -> Self:
+        return replace(self, form=replace(self.form, penalty=PLAIN), penalty=ClosedPenalty())
 
     def origin(self) -> Answer:
         """The answer that knows nothing: all zeros."""

@@ -11,7 +11,7 @@ import numpy as np
 from formulations.base import Answer
 from qpsvm.certify.offset import middle_level, middle_offset
 from qpsvm.certify.proof import is_blurred, undecided, with_rounding
-from qpsvm.certify.witness import is_certain
+from qpsvm.certify.witness import is_certain, unproved
 from qpsvm.core.attempt import Attempt, Goal
 from qpsvm.core.problem import EPSILON
 from qpsvm.core.report import Basis, Report
@@ -38,31 +38,34 @@ def certify(
 
 
 def settle(problem: FamilyProblem, attempt: Attempt, goal: Goal, finish: bool) -> Attempt:
-    witness, answer = attempt.witness, attempt.answer
+    witness, answer, penalty = attempt.witness, attempt.answer, problem.form.penalty
     if witness is not None and witness.proves:
         if is_certain(problem, witness):
             return attempt
-        known = math.inf if isinstance(problem.rows, KernelRows) else witness.margin_bound
-        attempt = replace(attempt, witness=replace(witness, margin_bound=known, proves=False))
-        answer = None
-    if answer is not None:
+        attempt = replace(attempt, witness=unproved(problem, witness))
+        answer = replace(problem.origin(), alpha=witness.weights)
+    elif answer is not None:
         attempt = _in_floats(problem, attempt, goal, finish)
         if not finish or (attempt.ok and _is_held(problem, attempt)):
             return attempt
         if attempt.ok:
             attempt = replace(attempt, report=undecided(attempt.report, math.inf))
-    elif witness is not None:
-        answer = replace(problem.origin(), alpha=witness.weights)
     elif finish:
-        answer = problem.origin()
-    if answer is None or problem.form.penalty.general is not None or goal.expired:
+        answer = replace(problem.origin(), alpha=witness.weights) if witness else problem.origin()
+    if witness is not None and witness.proves:  # whether rows can be separated is no matter of R
+        problem = problem.under_plain_penalty() if problem.form.penalty.general else problem
+        finish = finish and problem.form.penalty == penalty
+    if answer is None or problem.form.penalty.general is not None:
         return attempt
-    from qpsvm.certify.exact.verdict import TooLargeError, finished  # it loads FLINT
+    if goal.expired and not (witness is not None and witness.proves):
+        return attempt
+    from qpsvm.certify.exact.rows import CANCELS, TooLargeError  # these load FLINT
+    from qpsvm.certify.exact.verdict import finished
 
     try:
         exact = finished(problem, answer, goal)
         if exact.ok and not _is_held(problem, exact):
-            raise TooLargeError("the exact optimum's scores would cancel to nothing in float64")
+            raise TooLargeError(CANCELS)
     except TooLargeError as reason:
         if attempt.report is None or not attempt.report.undecided:
             return replace(
@@ -84,14 +87,14 @@ def settle(problem: FamilyProblem, attempt: Attempt, goal: Goal, finish: bool) -
     )
 
 
-def exact_where_blurred(problem: FamilyProblem, answer: Answer, tol: float) -> Answer | None:
-    """The exact optimum, if float64 cannot tell how far this answer is from it."""
-    if problem.form.penalty.general or not is_blurred(problem, answer, problem.screen(answer, tol)):
+def exact_answer(problem: FamilyProblem, start: Answer, tol: float) -> Answer | None:
+    """The exact optimum, rounded, if there is one to be had."""
+    if problem.form.penalty.general is not None:
         return None
     from qpsvm.certify.exact.verdict import TooLargeError, finished  # it loads FLINT
 
     try:
-        return finished(problem, answer, Goal(tol)).answer
+        return finished(problem, start, Goal(tol)).answer
     except TooLargeError:
         return None
 

@@ -12,6 +12,7 @@ from formulations.gram import is_definite
 from qpsvm.core.attempt import Witness
 from qpsvm.core.problem import EPSILON
 from qpsvm.core.report import largest
+from qpsvm.kernels.rows import KernelRows
 
 if TYPE_CHECKING:
     from qpsvm.certify.family import FamilyProblem
@@ -51,23 +52,44 @@ def is_certain(problem: FamilyProblem, witness: Witness) -> bool:
     If the rows span every direction firmly enough, a change that is smaller than any of their
     weights takes Σwₜyₜxₜ to exactly zero.
     """
-    weights, rows, size = witness.weights, problem.rows, problem.d + problem.offset
-    index = np.flatnonzero(weights > 1e-7 * weights.max())
-    if problem.form.kernel is not None or not size < len(index) <= _MOST_DENSE * 8 / size:
+    weights, rows = witness.weights, problem.rows
+    support, index = np.flatnonzero(weights), np.flatnonzero(weights > 1e-7 * weights.max())
+    size = problem.d + problem.offset
+    if (
+        problem.form.kernel is not None
+        or len(index) <= size
+        or len(index) * size > 16 * _MOST_DENSE
+    ):
         return False
-    moments = rows.moments(np.ones(len(index)), index)[:size, :size]
-    lengths = np.sqrt(moments.diagonal())
-    if not lengths.min() > 1e-140:
-        return False
-    support = np.flatnonzero(weights)
     block, sizes = rows.precisely(support, np.float64)
-    signed = (weights * problem.y)[support]
-    unmet = np.abs(np.append(signed @ block, signed.sum()))
-    unmet += (len(support) + 4) * EPSILON * np.append(weights[support] @ sizes, weights.sum())
-    blur = EPSILON * np.sqrt(np.ravel((sizes * sizes).sum(axis=0))) / lengths[: problem.d]
-    needed = np.linalg.norm(unmet[:size] / lengths) / weights[index].min() + np.linalg.norm(blur)
+    signed, ones = (weights * problem.y)[support], float(problem.offset)
+    terms = np.append(weights[support] @ sizes, ones * weights.sum())
+    unmet = (
+        np.abs(np.append(signed @ block, ones * signed.sum()))
+        + (len(support) + 4) * EPSILON * terms
+    )
+    blur = EPSILON * np.sqrt(np.append((sizes * sizes).sum(axis=0), 0.0))  # of the rows themselves
+    used = terms > 0
+    moments = rows.moments(np.ones(len(index)), index)[np.ix_(used, used)]
+    lengths = np.sqrt(moments.diagonal())
+    if not lengths.min(initial=1.0) > 1e-140 or not used.any():
+        return False
+    needed = np.linalg.norm(unmet[used] / lengths) / weights[index].min()
+    needed += np.linalg.norm(blur[used] / lengths)
     shift = 4 * needed**2 + (len(index) + size + 8) * size * EPSILON
     return is_definite(moments / np.outer(lengths, lengths), -shift)
+
+
+def unproved(problem: FamilyProblem, witness: Witness) -> Witness:
+    """With only its bound on the margin. A Gram matrix holds that to half the digits."""
+    bound, rows = witness.margin_bound, problem.rows
+    if isinstance(rows, KernelRows):
+        (steps, lengths), weights = rows.doubts, witness.weights
+        noise = (
+            EPSILON * (np.count_nonzero(weights) + 2 * steps.max()) * float(lengths @ weights) ** 2
+        )
+        bound = math.sqrt(rows.square(weights * problem.y) + noise) / (1 + problem.offset)
+    return Witness(witness.weights, bound, proves=False)
 
 
 def find_witness(problem: FamilyProblem, suspicion: Array) -> Witness | None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from formulations.errors import InputError
+from formulations.numbers import number
 from qpsvm.cli.destinations import require_destinations, write
 from qpsvm.cli.options import NAMES, GridOptions, Json, options_in
 from qpsvm.cli.output import INTERRUPTED, finish, note
@@ -163,7 +164,7 @@ def _data_sets(file: str, reading: DataOptions) -> Iterator[tuple[str, "Dataset"
 
 def _accuracy(given: str) -> float | None:
     try:
-        return None if given in ("default", "defaults") else float(given)
+        return None if given in ("default", "defaults") else number(given)
     except ValueError:
         raise InputError(f"--accuracy is a number or 'defaults', not {given!r}") from None
 

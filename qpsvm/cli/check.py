@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from formulations.errors import InputError, require_positive
-from qpsvm.cli.options import NAMES, Json, ProblemOptions
+from formulations.numbers import number
+from qpsvm.cli.options import NAMES, NUMBER, Json, ProblemOptions
 from qpsvm.cli.output import finish, note, plain, with_progress
 from qpsvm.cli.reading import DataOptions, File
 
@@ -32,7 +33,7 @@ class CheckOptions:
         str | None,
         typer.Option("--formulation", "-f", help=f"{NAMES}. By default a model's own, else soft."),
     ] = None
-    tol: Annotated[float, typer.Option(help="The largest relative gap.")] = 1e-8
+    tol: Annotated[float, typer.Option(help="The largest relative gap.", **NUMBER)] = 1e-8
     decimals: Annotated[
         int | None, typer.Option(help="Accept the optimum rounded to this many places.")
     ] = None
@@ -124,10 +125,8 @@ class _Request:
             raise InputError(f"the model holds only the name of {solution.formulation!r}: give -f")
         self._require_own_problem(ProblemOptions())
         formulation = self.problem.formulation(name, data) if name else solution.formulation
-        found = audit_solution(solution, formulation, data, self.checking.tol)
-        weights = "A model does not record weights: if it had any, give them again."
-        notes = () if found.ok or name or (data.weights != 1).any() else (weights,)
-        return replace(found, notes=notes)
+        weighted = bool(balance or self.checking.class_weight)
+        return audit_solution(solution, formulation, data, self.checking.tol, weighted)
 
     def _library_model(self) -> Verdict:
         from qpsvm.auditing.judge import judge_of
@@ -186,9 +185,9 @@ class _Request:
         from qpsvm.data.labels import find_label
 
         for setting in self.checking.class_weight or ():
-            label, _, number = setting.rpartition("=")
+            label, _, given = setting.rpartition("=")
             try:
-                weight = float(number) if label else math.nan
+                weight = number(given) if label else math.nan
             except ValueError:
                 weight = math.nan
             require_positive(

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from formulations.numbers import number
+
 if TYPE_CHECKING:
     from formulations.formulation import Formulation
     from qpsvm.data.dataset import Dataset
@@ -15,6 +17,15 @@ NAMES = (
     "FILE.py:Name, each also as NAME-dual; zero-one or perceptron"
 )
 
+
+def _number(given: Any) -> float:
+    try:
+        return number(given)
+    except ValueError:
+        raise typer.BadParameter(f"{given!r} is not a number or a fraction") from None
+
+
+NUMBER: dict[str, Any] = {"parser": _number, "metavar": "NUMBER"}
 Name = Annotated[str, typer.Option("--formulation", "-f", help=f"{NAMES}.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
 
@@ -31,20 +42,27 @@ def options_in(panel: str, **shared: Any) -> Callable[..., Any]:
 problem_option, solving_option = options_in("The problem"), options_in("Solving")
 
 Solver = Annotated[str, solving_option("auto, native, or one of cvxpy's.")]
-Tol = Annotated[float, solving_option("The largest relative gap.")]
-TimeLimit = Annotated[float | None, solving_option("Seconds a solve.")]
+Tol = Annotated[float, solving_option("The largest relative gap.", **NUMBER)]
+TimeLimit = Annotated[float | None, solving_option("Seconds a solve.", **NUMBER)]
 
 
 @dataclass(frozen=True)
 class ProblemOptions:
-    C: Annotated[float | None, problem_option("The price of slack; 1 by default.", "-C")] = None
-    lam: Annotated[float | None, problem_option("λ, which is 1/(nC).", "--lam")] = None
+    C: Annotated[
+        float | None, problem_option("The price of slack; 1 by default.", "-C", **NUMBER)
+    ] = None
+    lam: Annotated[float | None, problem_option("λ, which is 1/(nC).", "--lam", **NUMBER)] = None
     offset: Annotated[bool, problem_option("Fit θ₀, or fix it at 0.")] = True
     half: Annotated[bool, problem_option("½‖θ‖² + CΣξ, or θ·θ + CΣξ.")] = True
     kernel: Annotated[str, problem_option("linear, rbf, poly or precomputed.")] = "linear"
     gamma: Annotated[str | None, problem_option("The kernel's γ, or scale: 1/(d·variance).")] = None
     degree: Annotated[int | None, problem_option("The degree of poly; 3 by default.")] = None
-    coef0: Annotated[float | None, problem_option("The constant of poly; 1 by default.")] = None
+    coef0: Annotated[
+        float | None, problem_option("The constant of poly; 1 by default.", **NUMBER)
+    ] = None
+    nearest_semidefinite: Annotated[
+        bool, problem_option("Mend an indefinite Gram matrix.", "--nearest-semidefinite")
+    ] = False
     others: Annotated[
         list[str] | None, problem_option("Another parameter, as nu=0.2; repeatable.", "--set")
     ] = None
@@ -52,7 +70,9 @@ class ProblemOptions:
     def formulations(self, names: Sequence[str], data: "Dataset") -> list["Formulation"]:
         from qpsvm.catalog import Parameters, formulations_named, kernel_named
 
-        kernel = kernel_named(self.kernel, self.gamma, self.degree, self.coef0)
+        kernel = kernel_named(
+            self.kernel, self.gamma, self.degree, self.coef0, self.nearest_semidefinite
+        )
         parameters = Parameters(self.C, self.lam, self.offset, self.half, self.others or (), kernel)
         return formulations_named(names, parameters, float(data.weights.sum()))
 
@@ -64,8 +84,12 @@ class ProblemOptions:
 class GridOptions(ProblemOptions):
     """The same options, with any number of prices."""
 
-    C: Annotated[list[float] | None, problem_option("The price of slack; repeatable.", "-C")] = None  # type: ignore[assignment]
-    lam: Annotated[list[float] | None, problem_option("λ = 1/(nC); repeatable.", "--lam")] = None  # type: ignore[assignment]
+    C: Annotated[
+        list[float] | None, problem_option("The price of slack; repeatable.", "-C", **NUMBER)
+    ] = None  # type: ignore[assignment]
+    lam: Annotated[
+        list[float] | None, problem_option("λ = 1/(nC); repeatable.", "--lam", **NUMBER)
+    ] = None  # type: ignore[assignment]
 
     def grid(
         self, names: Sequence[str], data: "Dataset", paired: bool = False

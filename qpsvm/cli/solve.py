@@ -1,9 +1,14 @@
 """`qpsvm solve`."""
 
-from typing import TYPE_CHECKING, Annotated
+import math
+from dataclasses import replace
+from fractions import Fraction
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from formulations.numbers import Quotient
+from qpsvm import text
 from qpsvm.cli.destinations import (
     Plot,
     Report,
@@ -27,6 +32,9 @@ def solve(
     formulation: Name = "soft",
     solver: Solver = "auto",
     points: Annotated[bool, typer.Option("--points", help="Also list every row.")] = False,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Also give the answer in fractions.")
+    ] = False,
     save: Save = None,
     plot: Plot = None,
     report: Report = None,
@@ -42,6 +50,13 @@ def solve(
     require_destinations(save, plot, report, inputs=[file])
     require_picture(plot)
     data = reading.read_with_progress(file)
+    if (
+        exact
+        and problem.lam is None
+        and 0 < (problem.C or 1) < math.inf
+        and formulation.lower() == "hinge"
+    ):  # so that λ is 1/(nC) itself
+        problem = replace(problem, C=Quotient(Fraction(str(1 if problem.C is None else problem.C))))
     chosen = problem.formulation(formulation, data)
     solution = with_progress(
         f"Solving {chosen!r}", lambda _: run(chosen, data, solver=solver, **vars(solving))
@@ -53,18 +68,16 @@ def solve(
 
         write("the picture", plot, lambda to: write_figure(panels.solution_figure(solution), to))
         write("the report", report, lambda to: reports.write_solution_report(solution, to, file))
-    listed = points and solution.margins is not None
-    finish(
-        _with_points(solution, as_json) if listed else solution,
-        as_json,
-        solution.status is Status.OPTIMAL,
-    )
+    fractions = with_progress("Solving exactly", lambda _: solution.exact()) if exact else None
+    frame = solution.points.reset_index() if points and solution.margins is not None else None
+    finish(_shown(solution, fractions, frame, as_json), as_json, solution.status is Status.OPTIMAL)
 
 
-def _with_points(solution: "Solution", as_json: bool) -> object:
-    from qpsvm import text
-
-    frame = solution.points.reset_index()
+def _shown(solution: "Solution", fractions: object, frame: Any, as_json: bool) -> object:
     if as_json:
-        return solution.to_dict() | {"points": frame.to_dict("records")}
-    return f"{solution}\n\n{text.long_table({name: frame[name].to_numpy() for name in frame})}"
+        more = {"exact": fractions, "points": None if frame is None else frame.to_dict("records")}
+        return solution.to_dict() | {name: each for name, each in more.items() if each is not None}
+    table = (
+        None if frame is None else text.long_table({name: frame[name].to_numpy() for name in frame})
+    )
+    return "\n\n".join(str(part) for part in (solution, fractions, table) if part is not None)

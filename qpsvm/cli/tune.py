@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from formulations.numbers import number
 from qpsvm.cli.destinations import (
     Plot,
     Save,
@@ -15,6 +16,7 @@ from qpsvm.cli.destinations import (
     write,
 )
 from qpsvm.cli.options import (
+    NUMBER,
     Json,
     ProblemOptions,
     Solver,
@@ -46,8 +48,10 @@ class GridOptions(ProblemOptions):
 @dataclass(frozen=True)
 class SplitOptions:
     folds: Annotated[int | None, _option("Cross-validate with this many folds.")] = None
-    validation_size: Annotated[float | None, _option("Share of rows; 0.2 by default.")] = None
-    test_size: Annotated[float | None, _option("Share of rows; 0.2 by default.")] = None
+    validation_size: Annotated[
+        float | None, _option("Share of rows; 0.2 by default.", **NUMBER)
+    ] = None
+    test_size: Annotated[float | None, _option("Share of rows; 0.2 by default.", **NUMBER)] = None
     seed: Annotated[int, _option("The same seed gives the same split.")] = 0
 
 
@@ -110,6 +114,6 @@ def _numbers(option: str, given: list[str] | None) -> list[float] | None:
     if not given:
         return None
     try:
-        return [float(value) for value in ",".join(given).split(",")]
+        return [number(value) for value in ",".join(given).split(",")]
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint=option) from None

@@ -53,7 +53,7 @@ class Problem(ABC):
     def screen(self, answer: Answer, tol: float, margins: Array | None = None) -> Report:
         """The check in float64 that solvers steer by. The answer's `margins` spare a pass."""
 
-    def certify(self, answer: Answer, tol: float) -> Report:
+    def certify(self, answer: Answer, tol: float, deadline: float = np.inf) -> Report:
         """The verdict on a complete, finite answer, as it stands."""
         return self.screen(answer, tol)
 

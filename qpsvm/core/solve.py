@@ -1,5 +1,6 @@
 """The one pipeline: data → problem → a solver's attempts → the check → Solution."""
 
+import math
 from collections.abc import Callable, Mapping
 from time import perf_counter
 from typing import Any, Unpack
@@ -18,7 +19,8 @@ from qpsvm.solvers.cvxpy.run import require_declarable
 from qpsvm.solvers.table import solvers_for
 
 _NEAR = 1e-5
-_RESCALE = "Standardize the columns, and keep C and γ within a few powers of ten of 1."
+_RAW_SECONDS = 0.1  # of exact arithmetic on an answer that is only reported
+_RESCALE = "Standardize the columns, drop any that repeat others, and keep C and γ moderate."
 
 
 def solve(
@@ -113,8 +115,9 @@ def conclude(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> Sol
             found["theta0_interval"] = tuple(
                 found["theta0"] + (end - attempt.answer.theta0) for end in attempt.offsets
             )
-        unpolished = attempt.raw is None or attempt.raw is attempt.answer
-        found["raw_kkt"] = found["kkt"] if unpolished else problem.certify(attempt.raw, goal.tol)  # type: ignore[arg-type]
+        found["raw_kkt"] = found["kkt"]
+        if attempt.raw is not None and attempt.raw is not attempt.answer:
+            found["raw_kkt"] = problem.certify(attempt.raw, goal.tol, perf_counter() + _RAW_SECONDS)
     message = " ".join(filter(None, (message, attempt.message)))
     return Solution(problem.formulation, problem.data, status, solver, message, **found)
 
@@ -143,9 +146,9 @@ def _verdict(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> tup
         return Status.LIMIT if attempt.out_of_iterations else Status.INACCURATE, ""
     if goal.expired:
         return Status.LIMIT, "The time limit ran out. Allow more time, or loosen tol."
-    advice = _advice(problem, attempt, solver)
+    advice = _advice(problem, attempt, solver, goal)
     if attempt.report is not None and attempt.report.undecided and not attempt.claim:
-        return Status.INACCURATE, f"It is not verified: {attempt.report.undecided}. {_RESCALE}"
+        return Status.INACCURATE, f"It is not verified: {attempt.report.undecided}. {advice}"
     if attempt.out_of_iterations:
         return Status.LIMIT, f"{solver} ran out of iterations. {advice}"
     said = f'{solver} said "{attempt.claim}"' if attempt.claim else f"{solver} stopped"
@@ -154,19 +157,19 @@ def _verdict(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> tup
     return Status.INACCURATE, f"{said}, but the check does not bear it out. {advice}"
 
 
-def _advice(problem: Problem, attempt: Attempt, solver: str) -> str:
+def _advice(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> str:
     if attempt.claim.startswith(("infeasible", "unbounded")) and problem.formulation.lists_by_name:
         return (
             "That claim is not verified: see whether the constraints can hold together and keep "
             "the objective from falling without end."
         )
     other = next((each.name for each in solvers_for(problem, "auto") if each.name != solver), None)
-    advice = f'Try solver="{other}", or standardize' if other else "Loosen tol, or standardize"
-    if attempt.witness is None:
-        return f"{advice} the columns."
-    return (
-        f"No separator has a margin above {attempt.witness.margin_bound:.3g}. {advice} the columns."
-    )
+    untried = other and (other == "native" or "exact" not in goal.methods)
+    advice = f'Try solver="{other}", or standardize the columns.' if untried else _RESCALE
+    if attempt.witness is None or attempt.witness.margin_bound == math.inf:
+        return advice
+    bound = f"No separator has a margin above {attempt.witness.margin_bound:.3g}."
+    return f"{bound} {advice if untried else 'Use the soft margin.'}"
 
 
 def _not_separable(offset: bool) -> str:

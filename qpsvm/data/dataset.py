@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from formulations.base import Array, Examples, Indices, Matrix
 from formulations.errors import InputError
 from qpsvm.data.labels import Classes, as_labels, distinct, encode, find_label
 from qpsvm.data.matrix import as_matrix, column_names, is_sparse
+from qpsvm.data.rows import Rows
 from qpsvm.data.standardize import Standardizer
 from qpsvm.limits import require_width
 
@@ -41,6 +43,19 @@ class Dataset(Examples):
     def summary(self) -> str:
         size = f"{self.n:,} × {self.d:,}{'' if self.standardizer is None else ', standardized'}"
         return f"{size}, {self.classes.positive!r} (+1) against {self.classes.negative!r}"
+
+    @cached_property
+    def fingerprint(self) -> Array | None:
+        """Two numbers that other rows, other labels or another order would change."""
+        shares = np.random.RandomState(0).uniform(1, 2, self.n)  # a stream that never changes
+        rows, mix = Rows(self.X), np.random.RandomState(1).uniform(1, 2, self.d)
+        sizes = rows.magnitudes(np.zeros(self.d), shares)[1]
+        return np.array(
+            [
+                mix @ (rows.combine(shares * self.y) / np.where(sizes, sizes, 1)),
+                mix @ np.log1p(sizes),
+            ]
+        )
 
     def weighted_rows(self) -> Self:
         """The data without its rows of no weight."""

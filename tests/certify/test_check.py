@@ -119,9 +119,10 @@ def test_says_when_rounding_explains_the_gap():
     best = qpsvm.solve(qpsvm.SoftMargin(0.7), X, y)
     assert best.kkt.ok
     nudged = Answer(np.zeros(1), 1.0, best.alpha * (1 + np.array([4e-16, -4e-16, 0, 0])))
-    again = check_answer(posed(qpsvm.SoftMargin(0.7), X, y), nudged, TOL)
+    again = posed(qpsvm.SoftMargin(0.7), X, y).certify(nudged, TOL)
+    assert again.ok
     assert again.by_rounding
-    assert "rounding" in str(again)
+    assert "rounded" in str(again)
 
 
 def test_the_offset_interval_is_where_the_loss_is_least():

@@ -152,7 +152,8 @@ def test_a_saved_model_is_checked_from_the_data():
     assert checked("iris", "model")["ok"]
     assert not checked("iris", "model", "-f", "soft", "-C", 1)["ok"]
     run("solve", "iris", "--positive", "virginica", "--balanced", "--save", "model")
-    assert "weights" in checked("iris", "model")["notes"][0]
+    assert checked("iris", "model")["ok"]
+    assert checked("iris", "model", "--class-weight", "virginica=1/2")["verdict"] == "cannot tell"
     assert checked("iris", "model", "--balanced")["ok"]
 
 

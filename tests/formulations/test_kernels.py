@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import polynomial_kernel
 from sklearn.svm import SVC
 
 import qpsvm
-from formulations.gram import gram_factor, require_semidefinite
+from formulations.gram import gram_factor, semidefinite
 from tests.support import blobs
 
 XOR = np.array([[1.0, 1], [-1, -1], [1, -1], [-1, 1]]), np.array([1, 1, -1, -1])
@@ -104,10 +104,10 @@ def test_the_factor_of_a_singular_matrix_has_its_rank():
 
 def test_rounding_is_no_indefiniteness():
     X = blobs(50)[0]
-    require_semidefinite(X @ X.T - 1e-10 * np.eye(50), "K")
-    require_semidefinite((X @ X.T).astype(np.float32).astype(float), "K")
+    semidefinite(X @ X.T - 1e-10 * np.eye(50), qpsvm.Precomputed(), False)
+    semidefinite((X @ X.T).astype(np.float32).astype(float), qpsvm.Precomputed(), False)
     with pytest.raises(qpsvm.InputError, match=r"indefinite.*-0\.001"):
-        require_semidefinite(X @ X.T - 1e-3 * np.eye(50), "K")
+        semidefinite(X @ X.T - 1e-3 * np.eye(50), qpsvm.Precomputed(), False)
 
 
 def test_a_kernels_dual_is_declared_in_cvxpy():

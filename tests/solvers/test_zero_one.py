@@ -65,9 +65,10 @@ def test_ten_points_match_enumeration(C, scale, shift, offset, helped, monkeypat
     if not helped:  # SCIP alone, from the worst start
 
         def give_up(formulation, data, best, goal):
-            return zero_one._refit(formulation, data, data.y == 0), []
+            return zero_one.refit(formulation, data, data.y == 0), []
 
         monkeypatch.setattr(zero_one, "_dive", give_up)
+        monkeypatch.setattr(zero_one, "best_rows", lambda *_: None)
     X, y = blobs(10, 2, apart=0.6, seed=int(C) % 7)
     expected = enumerated(X * scale, y, C, offset)
     solution = qpsvm.solve(qpsvm.ZeroOne(C, offset=offset), X * scale + shift, y)
@@ -115,6 +116,7 @@ def test_the_declared_big_m_cuts_off_no_optimum(offset):
 )
 def test_optimal_needs_the_proof_and_the_recount(lie, monkeypatch):
     search = zero_one.search
+    monkeypatch.setattr(zero_one, "best_rows", lambda *_: None)
     monkeypatch.setattr(zero_one, "search", lambda *a: lie(search(*a)))
     X, y = blobs(10, 2, apart=0.3)
     solution = qpsvm.solve(qpsvm.ZeroOne(1), X, y)

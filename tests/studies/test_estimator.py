@@ -24,8 +24,8 @@ from tests.support import blobs, separable
 def test_passes_the_checks_of_scikit_learn(kernel):
     results = check_estimator(SVMClassifier(kernel=kernel), on_skip=None, on_fail=None)
     errors = [each["exception"] for each in results if each["status"] == "failed"]
-    # Two checks fit a Gram matrix that is cut to integers or shifted, and so is no longer one.
-    assert len(errors) == (2 if kernel == "precomputed" else 0), errors
+    # One check fits a Gram matrix that is cut to integers, and so is no longer one.
+    assert len(errors) == (1 if kernel == "precomputed" else 0), errors
     assert all("indefinite" in str(error.__cause__ or error) for error in errors)
     assert sum(each["status"] == "passed" for each in results) > 45
 

@@ -179,8 +179,10 @@ def _check(
         lower = whole.bound_from(certificate.point, certificate.multipliers, radii, moves)
         lower -= sum(map(partial(_repricing, sizes), priced, certificate.by_constraint))
         upper = lower
-    if abs(sum(terms)) <= 2 * (slackness + abs(here - lower)):
-        scale = max(scale, fallback)  # the optimum may be zero, and nothing is small beside that
+    # Nothing is small beside an optimum of zero, so there the gap is held against the stakes.
+    spread = slackness + abs(here - lower)
+    if abs(sum(terms)) <= max(1.001 * spread, min(2 * spread, FINEST_GAP * fallback)):
+        scale = max(scale, min(fallback, max(_unit_stake(whole), FINEST_GAP * fallback)))
     bound, shown = max(here - lower, upper - here) / scale, abs(here - upper) / scale
 
     conditions += [_dual_feasibility(each, sizes, scale, tol) for each in priced]
@@ -282,6 +284,11 @@ def _smallest_stake(form: ConicForm, radii: Array) -> float:
     stakes = np.abs(form.c) * sizes + 0.01 * form.P.diagonal() * sizes**2
     stakes = stakes[stakes > 0]
     return float(min(np.median(stakes), 100 * stakes.min())) if stakes.size else 1.0
+
+
+def _unit_stake(form: ConicForm) -> float:
+    """The most that a variable of size 1 adds. Large variables must not excuse a large gap."""
+    return float(max(np.abs(form.c).max(initial=0.0), form.P.diagonal().max(initial=0.0))) or 1.0
 
 
 def _row_sizes(cone: Cone, sizes: Mapping[int, Array], tol: float) -> Array:

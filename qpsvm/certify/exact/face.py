@@ -1,5 +1,6 @@
 """The exact step on a face: the free x move, the others stay, and every free pull goes to zero."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -8,8 +9,10 @@ import numpy as np
 from formulations.base import Indices
 from qpsvm.certify.exact.program import Program
 from qpsvm.certify.exact.rationals import ONE, Rationals, as_flint, from_flint, product, zeros
+from qpsvm.certify.exact.rows import TooLargeError
 
 _TIDY_ROWS = 40
+_MOST_WORK = 4e11  # of one solve, which cannot be interrupted: some fifteen seconds
 
 
 class Kind(Enum):
@@ -23,7 +26,6 @@ class Step:
     kind: Kind
     dx: Rationals  # of the free x
     dz: Rationals
-    seconds: float  # about what it cost
 
 
 def face_step(
@@ -41,7 +43,7 @@ def face_step(
         eased = A / ridge[:, None] if len(set(ridge.tolist())) > 1 else None
         system = product(A.T, A) / ridge[0] if eased is None else product(A.T, eased)
         system[np.diag_indices(len(h))] += h
-        found, null, seconds = _solved(system, lack + product(pulls / ridge, A))
+        found, null = solved(system, lack + product(pulls / ridge, A))
         if found is None:
             dz[columns] = next(each for each in null if product(lack, each))
         else:
@@ -55,39 +57,34 @@ def face_step(
             among += program.gram(rows, rows)
         system = np.block([[among, flat], [flat.T, zeros(flat.shape[1], flat.shape[1])]])
         right = np.append(pulls - product(scaled, lack[curved]), -lack[~curved])
-        found, null, seconds = _solved(system, right)
+        found, null = solved(system, right)
         rays = [(each[:size], product(pulls, each[:size])) for each in null if each[:size].any()]
         ray, gain = max(rays, key=lambda each: each[1] != 0, default=(None, 0))
         if ray is not None and (gain or (tidy and size <= _TIDY_ROWS)):
             ray = -ray if gain < 0 or (not gain and not (ray < 0).any()) else ray
-            return Step(Kind.RAY, np.append(ray, product(ray, whole[:, corners])), dz, seconds)
+            return Step(Kind.RAY, np.append(ray, product(ray, whole[:, corners])), dz)
         if found is None:
             slides = (each[size:] for each in null)
             dz[columns[~curved]] = next(each for each in slides if product(lack[~curved], each))
         else:
             dx, dz[columns[~curved]] = found[:size], found[size:]
             dz[columns[curved]] = lack[curved] / h[curved] + product(dx, scaled)
-    seconds += 2e-6 * whole.size
     if found is None:
-        return Step(Kind.SLIDE, zeros(len(free)), dz if product(unmet, dz) > 0 else -dz, seconds)
+        return Step(Kind.SLIDE, zeros(len(free)), dz if product(unmet, dz) > 0 else -dz)
     of_corners = unmet[corners] + product(dx, whole[:, corners])
-    return Step(Kind.NEWTON, np.append(dx, of_corners), dz, seconds)
+    return Step(Kind.NEWTON, np.append(dx, of_corners), dz)
 
 
-def seconds_to_solve(size: int, bits: int = 130) -> float:
-    """About what FLINT takes. Budgets go by this, so that a verdict does not depend on the load."""
-    return 5e-4 + 6e-8 * size**3 * (max(bits, 30) / 130) ** 1.5
-
-
-def _solved(system: Rationals, right: Rationals) -> tuple[Rationals | None, list[Rationals], float]:
-    """A solution, or None if there is none, with a basis of the null space and the cost."""
-    size = len(right)
+def solved(system: Rationals, right: Rationals) -> tuple[Rationals | None, list[Rationals]]:
+    """A solution, or None if there is none, and a basis of the null space."""
+    size = system.shape[1]
     bits = max((each.height_bits() for each in system.diagonal()), default=0)
-    seconds = seconds_to_solve(size, bits)
-    try:
-        return from_flint(as_flint(system).solve(as_flint(right[:, None])))[:, 0], [], seconds
-    except ZeroDivisionError:
-        echelon, rank = as_flint(np.column_stack([system, right])).rref()
+    if size**3 * max(bits, 30) ** 1.5 > _MOST_WORK:
+        raise TooLargeError(f"exact arithmetic would take too long on {size:,} unknowns")
+    if len(right) == size:
+        with suppress(ZeroDivisionError):
+            return from_flint(as_flint(system).solve(as_flint(right[:, None])))[:, 0], []
+    echelon, rank = as_flint(np.column_stack([system, right])).rref()
     reduced = from_flint(echelon)[:rank]
     pivots = (reduced != 0).argmax(axis=1)
     reduced, leading = reduced[pivots < size], pivots[pivots < size]
@@ -101,4 +98,4 @@ def _solved(system: Rationals, right: Rationals) -> tuple[Rationals | None, list
     for column in np.setdiff1d(np.arange(size), leading):
         null.append(spread(-reduced[:, column]))
         null[-1][column] = ONE
-    return spread(reduced[:, size]) if len(leading) == rank else None, null, 3 * seconds
+    return spread(reduced[:, size]) if len(leading) == rank else None, null

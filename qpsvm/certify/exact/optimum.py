@@ -38,11 +38,13 @@ class Optimum:
         seconds: float,
         deadline: float = math.inf,
         canonical: bool = True,
+        most_alpha: float = math.inf,
     ) -> Self:
         """Unless `canonical`, what is not unique stays as near the start as it can."""
         program, room = Program(problem, data, reading), ZERO
         point = Point(program, start)
-        point.settle(seconds, deadline, canonical)
+        if not (problem.hard and not start.theta.any() and point.balance()):
+            point.settle(seconds, deadline, canonical, most_alpha)
 
         def along(theta0: int, level: int) -> Rationals:
             moves = [fmpq(theta0)] * problem.offset + [fmpq(level)] * program.has_level
@@ -137,7 +139,7 @@ class Optimum:
     def shortfalls(self) -> Array:
         """ρ − mₜ, each with its true sign, and zero where it is zero."""
         program, free = self.program, self.point.free
-        wanted = np.append(program.weights > 0, np.zeros(program.m, dtype=bool)) & ~free
+        wanted = (np.arange(len(free)) < program.n) & ~free
         pulls = program.pulls(self.point.z, self.point.x, wanted)[: program.n]
         if program.softness:
             support = np.flatnonzero(self.alpha)

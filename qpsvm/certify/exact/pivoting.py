@@ -1,19 +1,21 @@
 """An active-set method in rationals. From a good float64 answer it takes one step."""
 
-from time import perf_counter
+import math
+from time import perf_counter, thread_time
 
 import numpy as np
 from flint import fmpq
 
 from formulations.base import Answer, Array, Indices, Mask
-from qpsvm.certify.exact.face import Kind, Step, face_step, seconds_to_solve
+from qpsvm.certify.exact.face import Kind, Step, face_step, solved
 from qpsvm.certify.exact.program import Program
-from qpsvm.certify.exact.rationals import ONE, ZERO, Binary, Rationals, zeros
-from qpsvm.certify.exact.rows import TooLargeError
+from qpsvm.certify.exact.rationals import ONE, ZERO, Binary, Rationals, floats, zeros
+from qpsvm.certify.exact.rows import CANCELS, TooLargeError
 from qpsvm.core.report import largest
 
 _NEAR_BOUND = 1e-9
 _FEW_ROWS = 40
+_FEW_TIES = 3
 _MOST_CELLS = 3e6  # of the free rows
 
 
@@ -28,6 +30,8 @@ class Point:
         near = _NEAR_BOUND * np.minimum(problem.costs, np.abs(alpha).max())
         at_low, at_high = alpha <= low + near, alpha >= high - near
         between = ~at_low & ~at_high
+        if problem.smooth:  # the first step finds these α anew, and zeros spare a sum over the rows
+            alpha = alpha * ~between
         self.x = np.where(np.append(at_high, [True] * program.m), program.high, program.low)
         self.x[:n][between] = program.reading.many(alpha[between])
         self.free = np.append(_basis(program, alpha, between), np.zeros(program.m, dtype=bool))
@@ -45,7 +49,7 @@ class Point:
             self.z[-1] = Binary().one(start.level)
         if problem.form.penalty.l1:
             self.z[: problem.d] = Binary().many(start.theta)
-        self.unmet = program.combine(between, alpha) - program.g - program.h * self.z
+        self.unmet = program.combine(between & (alpha != 0), alpha) - program.g - program.h * self.z
         for share, rows in zip(program.shares, (at_low & ~at_high, at_high), strict=True):
             if share:
                 self.unmet += program.combine(rows & (program.weights > 0), program.weights) * share
@@ -62,25 +66,37 @@ class Point:
             self.free[place] = not side and self.x[place] == wanted
             self.unmet[column] -= self.x[place]
 
-    def settle(self, seconds: float, deadline: float, tidy: bool) -> None:
-        """End at the optimum, or with a `witness`. `seconds` is a budget of estimated work."""
-        program, random = self.program, np.random.default_rng(0)
+    def balance(self) -> bool:
+        """Whether α is a `witness` once its free entries are changed to make Σαₜaₜ zero."""
+        program, rows = self.program, np.flatnonzero(self.free[: self.program.n])
+        if program.rows.gram is not None or not 0 < len(rows) * program.m <= _MOST_CELLS:
+            return False
+        matrix, unmet = program.matrix(rows), self.unmet + self.x[program.n :]
+        used = (matrix != 0).any(axis=0) | (unmet != 0)
+        change, weights = solved(matrix.T[used], -unmet[used])[0], self.x[: program.n].copy()
+        if change is not None:
+            weights[rows] += change
+            self.witness = weights if weights[rows].min() >= 0 and weights.any() else None
+        return self.witness is not None
+
+    def settle(self, seconds: float, deadline: float, tidy: bool, most_alpha: float) -> None:
+        """End at the optimum, or with a `witness`. `seconds` is a budget of processor time."""
+        program, random, last = self.program, np.random.default_rng(0), thread_time() + seconds
         sizes = np.append(np.ones(program.n), np.full(program.m, 1e3))
         for count in range(200 + 20 * len(self.x)):
             free = np.flatnonzero(self.free)
-            rows = int(np.count_nonzero(free < program.n))
-            size = min(rows, program.m) if program.softness and program.rows.gram is None else rows
-            if seconds < seconds_to_solve(size) or rows * program.m > _MOST_CELLS:
-                break
-            if count and perf_counter() > deadline:
+            rows = np.count_nonzero(free < program.n)
+            late = count and (thread_time() > last or perf_counter() > deadline)
+            if late or rows * program.m > _MOST_CELLS:
                 break
             step = face_step(program, self.x, self.z, self.unmet, free, tidy)
-            seconds -= step.seconds + 1e-8 * program.rows.X.size + 1e-7 * len(self.x)
             if step.kind is Kind.SLIDE:
                 self._slide(step.dz)
             elif self._advance(free, step):
                 if self.witness is not None:
                     return
+                if most_alpha < math.inf and floats(self.x[free]).sum() > most_alpha:
+                    raise TooLargeError(CANCELS)
                 pulls = program.pulls(self.z, self.x, self._movable & ~self.free)
                 wrong = np.flatnonzero(self._wrong(pulls))
                 if not len(wrong):
@@ -141,7 +157,7 @@ class Point:
     def _slide(self, direction: Rationals) -> None:
         """Move z until the first pull that it changes points away from its bound."""
         rates = self.program.pulls(direction, None, self._movable & ~self.free)
-        nearest = self._nearest(self.program.pulls(self.z, self.x, rates != 0), rates)[:_FEW_ROWS]
+        nearest = self._nearest(self.program.pulls(self.z, self.x, rates != 0), rates)[:_FEW_TIES]
         if not len(nearest):
             raise TooLargeError("the problem has no optimum in exact arithmetic")
         length, place = min((self._crossing(each, direction), each) for each in nearest)
@@ -154,7 +170,7 @@ class Point:
         with np.errstate(over="ignore"):
             steps = np.maximum(-pulls[places] / rates[places], 0.0)
         least = steps.min(initial=np.inf)
-        return places[steps <= 1.01 * least] if least else places[steps == 0][:_FEW_ROWS]
+        return places[steps <= 1.01 * least] if least else places[steps == 0][:1]
 
     def _crossing(self, place: int, direction: Rationals) -> fmpq:
         program, index = self.program, np.array([place])

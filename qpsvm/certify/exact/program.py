@@ -61,7 +61,9 @@ class Program:
             self.g[-1], self.low[-1] = -read(form.nu) * self.C * total, None
 
     def ridge(self, index: Indices) -> Rationals:
-        return self.softness / self.reading.many(self.weights[index])
+        return self.softness / self.reading.many(
+            np.where(self.weights[index], self.weights[index], 1)
+        )
 
     def matrix(self, index: Indices) -> Rationals:
         """The aₜ of these rows."""

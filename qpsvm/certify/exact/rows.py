@@ -23,10 +23,9 @@ from qpsvm.data.rows import Rows
 from qpsvm.kernels.rows import FeatureRows, KernelRows
 
 MOST_GRAM_ROWS = 600
+CANCELS = "the exact optimum's scores would cancel to nothing in float64"
 _MOST_CHARPOLY_ROWS = 60
-# An RBF kernel's values are rounded to this many bits, and then made definite by a ridge.
-_BITS = 256
-RBF_ERROR = 2.0**-240
+_ROOT_BITS = 256
 
 
 class TooLargeError(Exception):
@@ -50,7 +49,7 @@ class ExactRows:
     @cached_property
     def roots(self) -> Rationals:
         """What takes θ to the coordinates of the float64 problem: 1/√metric, all but exactly."""
-        unit = 1 << _BITS
+        unit = 1 << _ROOT_BITS
         return rationals(
             fmpq((each.p * each.q * unit**2).isqrt(), each.p * unit) if each != 1 else ONE
             for each in self.metric
@@ -143,6 +142,11 @@ def exact_rows(rows: Rows, data: Examples, reading: Binary) -> ExactRows:
     )
 
 
+def rbf_bits(n: int) -> int:
+    """How many bits of an RBF kernel's values are right. A ridge below them keeps it definite."""
+    return 640 if n <= 30 else 240
+
+
 def _multinomial(power: int, repeats: Any) -> Rationals:
     return fmpq(power) / repeats.astype(object)
 
@@ -151,22 +155,20 @@ def _from_products(kernel: Any, products: Rationals, reading: Binary) -> Rationa
     gamma = reading.one(kernel.gamma)
     if isinstance(kernel, Polynomial):
         return (products * gamma + reading.one(kernel.coef0)) ** kernel.degree
-    squares, unit = products.diagonal(), 2**_BITS
+    squares, bits = products.diagonal(), rbf_bits(len(products)) + 16
+    unit = 2**bits
 
     def value(exponent: fmpq) -> fmpq:
         if not exponent:  # equal rows stay equal, so that what cancels in K cancels here
-            return ONE + fmpq(*RBF_ERROR.as_integer_ratio()) / 2
+            return ONE + fmpq(2**15, unit)
         return fmpq(
-            (arb(exponent if exponent > -_BITS else -_BITS).exp() * unit)
-            .mid()
-            .floor()
-            .unique_fmpz(),
+            (arb(exponent if exponent > -bits else -bits).exp() * unit).mid().floor().unique_fmpz(),
             unit,
         )
 
     upper, gram = np.triu_indices(len(products)), zeros(*products.shape)
     exponents = (2 * products[upper] - squares[upper[0]] - squares[upper[1]]) * gamma
-    with ctx.workprec(2 * _BITS):
+    with ctx.workprec(2 * bits):
         gram[upper] = gram.T[upper] = rationals(map(value, exponents))
     return gram
 

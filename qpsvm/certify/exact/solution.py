@@ -23,7 +23,7 @@ from qpsvm.core.solution import Solution, Status
 
 MOST_CELLS = 5_000_000
 MOST_UNKNOWNS = 400  # the fewer of the columns and the free multipliers
-_SECONDS = 60.0  # of estimated work
+_SECONDS = 60.0
 _SHOWN_DIGITS = 40
 
 

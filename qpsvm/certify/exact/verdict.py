@@ -11,12 +11,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from flint import fmpq
 
 from formulations.base import Answer, Array
 from formulations.kernels import RBF
 from qpsvm.certify.exact.optimum import Optimum
 from qpsvm.certify.exact.rationals import AsPrinted, Binary, floats, product
-from qpsvm.certify.exact.rows import RBF_ERROR, TooLargeError
+from qpsvm.certify.exact.rows import TooLargeError, rbf_bits
 from qpsvm.certify.gap import Conditions, Residuals, feasible_alpha, row_terms
 from qpsvm.core.attempt import Attempt, Goal, Witness
 from qpsvm.core.problem import EPSILON, ROUNDING
@@ -26,7 +27,7 @@ from qpsvm.kernels.rows import ABOUT_A_ROW, FeatureRows, KernelRows
 if TYPE_CHECKING:
     from qpsvm.certify.family import FamilyProblem
 
-_SECONDS = 10.0  # of estimated work
+_SECONDS = 5.0
 _MOST_PRINTED_CELLS = 10_000
 
 
@@ -85,14 +86,19 @@ def _optimum(
     problem: FamilyProblem, reading: Binary, start: Answer, deadline: float, canonical: bool
 ) -> Optimum:
     try:
-        best = Optimum.near(problem, problem.data, reading, start, _SECONDS, deadline, canonical)
+        # An RBF kernel always separates, so its α only grows: stop once no float could hold it.
+        hopeless = canonical and problem.hard and isinstance(problem.form.kernel, RBF)
+        most = 1 / EPSILON if hopeless else math.inf
+        best = Optimum.near(
+            problem, problem.data, reading, start, _SECONDS, deadline, canonical, most
+        )
         if best.witness is not None:
             return best
-        total = float(np.abs(best.rounded(1.0).alpha).sum())
-        if (
-            isinstance(problem.form.kernel, RBF)
-            and 0 < float(best.square) < RBF_ERROR * (total / EPSILON) ** 2
-        ):
+        total = fmpq(
+            math.ceil(np.abs(best.rounded().alpha).sum() * float(best.level or 1) / EPSILON)
+        )
+        hidden = total**2 / 2 ** rbf_bits(problem.n)
+        if isinstance(problem.form.kernel, RBF) and 0 < best.square < hidden:
             raise TooLargeError("the kernel's values would need more digits")
     except OverflowError:
         raise TooLargeError("the exact optimum is past the range of float64") from None
@@ -144,7 +150,7 @@ def _against(posed: FamilyProblem, answer: Answer, best: Optimum, screened: Repo
     moves = y * (moves + (answer.theta0 - star.theta0)) - (answer.level - star.level) / unit
     own = shortfalls - (moves - moves.clip(-reach, reach))
 
-    violation = 0.0 if problem.offset else abs(answer.theta0)
+    violation = 0.0 if problem.offset and star.level else float(answer.theta0 != 0)
     costs = problem.costs
     if problem.hard:
         violation = max(violation, float(own.max(where=costs > 0, initial=0.0)))

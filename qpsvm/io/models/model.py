@@ -31,10 +31,18 @@ _FINDINGS = ("theta_norm", "margin", "zero_one_risk", "hinge_risk", "alpha_uniqu
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SavedData(Dataset):
-    """All that describes the training data. X has its columns and none of its rows."""
+    """All that describes the training data. X has its columns and none of its rows.
+
+    A model of version 1 has no weights either.
+    """
 
     rows_trained_on: int
     means: Array
+    recorded_print: Array | None
+
+    @property
+    def fingerprint(self) -> Array | None:
+        return self.recorded_print
 
     @property
     def n(self) -> int:
@@ -78,6 +86,8 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
         "theta": solution.theta,
         "alpha": solution.alpha,
         "column_means": column_means(data),
+        "weights": data.weights if len(data.weights) else None,
+        "fingerprint": solution.data.fingerprint,
         "mean": standardizer and standardizer.mean,
         "scale": standardizer and standardizer.scale,
         # Steps compress to almost nothing, which the row numbers themselves do not.
@@ -156,7 +166,7 @@ def _data(described: Header, arrays: Arrays) -> Dataset:
     return SavedData(
         np.empty((0, d)),
         np.empty(0),
-        np.empty(0),
+        numbers(arrays, "weights", n) if "weights" in arrays else np.empty(0),
         Classes(**described["classes"]),
         feature_names=names and tuple(map(str, names)),
         standardizer=standardizer,
@@ -164,6 +174,7 @@ def _data(described: Header, arrays: Arrays) -> Dataset:
         label_name=described["label_name"],
         rows_trained_on=n,
         means=numbers(arrays, "column_means", d),
+        recorded_print=numbers(arrays, "fingerprint", 2) if "fingerprint" in arrays else None,
     )
 
 

@@ -10,9 +10,7 @@ from functools import partial
 import numpy as np
 
 from formulations.base import Answer, Array, Indices
-from formulations.common_form import PLAIN
 from qpsvm.certify.family import FamilyProblem
-from qpsvm.certify.penalty import ClosedPenalty
 from qpsvm.certify.witness import check_witness
 from qpsvm.core.attempt import Attempt, Goal
 from qpsvm.core.report import largest
@@ -60,8 +58,7 @@ def _guided(
     elif problem.d > LARGEST_HESSIAN or problem.n <= few_rows(problem):
         return None
     elif problem.hard:
-        form = replace(problem.form, penalty=PLAIN)
-        guide = solve_linear(replace(problem, form=form, penalty=ClosedPenalty()), goal, None)
+        guide = solve_linear(problem.under_plain_penalty(), goal, None)
     elif problem.smooth:
         guide = solve_smooth(problem, goal, None)
     else:

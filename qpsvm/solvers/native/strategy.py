@@ -6,9 +6,11 @@ interior point comes last. So a stall wastes a bounded share of the time.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from formulations.base import Answer
 from qpsvm.certify.family import FamilyProblem
+from qpsvm.certify.offset import best_offset
 from qpsvm.core.attempt import Attempt, Goal, first_settled
 from qpsvm.limits import fits_in_memory, usable_memory
 from qpsvm.solvers.native.active_set import LARGEST_BASIS
@@ -22,6 +24,7 @@ from qpsvm.solvers.native.wide import descend, finish_on_band, solve_in_row_spac
 from qpsvm.solvers.polish.sides import polish
 
 _MOST_PASSES = 1e5
+_FAINT = 1e-7  # the costs' sum times a row's square, which bounds the scores
 _WIDE_ROUNDS = 10
 _BYTES_A_SYSTEM_ENTRY = 48  # the Gram matrix, the system, its factor and their temporaries
 _ROWS_A_PASS = 6  # a Gram matrix takes about as long as a pass of descent for each so many rows
@@ -34,7 +37,19 @@ def solve_natively(problem: FamilyProblem, goal: Goal, start: Answer | None = No
     with problem.threads():
         if problem.smooth:
             return solve_smooth(problem, goal, start)
+        load = problem.typical_cost * problem.n * problem.rows.typical_square
+        if problem.offset and 0 < load < _FAINT:
+            return _magnified(problem, goal, 2.0 ** round(math.log2(1e-3 / load)))
         return first_settled(_attempts(problem, goal, start), goal)
+
+
+def _magnified(problem: FamilyProblem, goal: Goal, factor: float) -> Attempt:
+    """Scores so small vanish beside θ₀ = ±1. But until they near 1, α is in proportion to C."""
+    found = solve_natively(replace(problem, costs=problem.costs * factor), goal)
+    if found.answer is None:
+        return found
+    answer = found.answer.times(1 / factor)
+    return problem.attempt(replace(answer, theta0=best_offset(problem, answer.theta)), goal)
 
 
 def solve_smooth(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Attempt:

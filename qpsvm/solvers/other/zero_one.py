@@ -87,7 +87,7 @@ class ZeroOneSolver:
         margins[problem.data.weights > 0] = best.margins
         answer = Answer(best.theta, best.theta0)
         report = problem.screen(answer, goal.tol, margins, proved)
-        if report.ok:
+        if report.ok and best.padding > goal.tol * 100 * report.objective:
             report = replace(report, objective=report.objective - best.padding)
         said = f"The recount finds {best.mistakes.sum()} of {data.n} rows short of the margin"
         if report.ok and own is not None:

@@ -158,7 +158,14 @@ def test_the_check_fails_what_is_not_optimal():
 def test_a_witness_holds_in_feature_space(solver, offset, as_function):
     (X, y), phi = blobs(80, 2, apart=0.3), qpsvm.PolynomialFeatures(2)
     kernel = qpsvm.FunctionKernel(phi.kernel) if as_function else phi.kernel
-    solution = qpsvm.solve(qpsvm.HardMarginDual(kernel=kernel, offset=offset), X, y, solver=solver)
+    hard = qpsvm.HardMarginDual(kernel=kernel, offset=offset)
+    if (
+        as_function
+    ):  # rounded values prove only that the margin is thin, and whole numbers prove more
+        thin = qpsvm.solve(hard, X, y, solver=solver)
+        assert (thin.status, thin.margin_bound < 1e-5) == ("inaccurate", True)
+        X = np.round(3 * X)
+    solution = qpsvm.solve(hard, X, y, solver=solver)
     assert solution.status == "not_separable"
     assert_witness(solution.witness, phi(X), y, offset)
 
