@@ -90,12 +90,12 @@ def make_case(seed: int, most_rows: int = 9) -> Case:
             ("rbf", Fraction(gamma)) if route == "RBF" else ("poly", Fraction(gamma), 1, degree)
         )
         problem = replace(problem, kernel=described)
-        if route == "Gram":  # its values are the problem, unless rounding has made them indefinite
+        if route == "Gram" and np.abs(kernel(X, X)).max() < 1e100:
+            # Its values are the problem, unless rounding has made them indefinite.
             given = exactly((kernel(X, X) + kernel(X, X).T) / 2)
-            if judge.is_semidefinite(
-                given - given[0] - given[:, :1] + given[0, 0] if offset else given
-            ):
-                problem = replace(problem, kernel=("given", given))
+            anchored = given - given[0] - given[:, :1] + given[0, 0] if offset else given
+            if judge.is_semidefinite(anchored):
+                problem = replace(problem, kernel=("given", anchored))
             kernel, X = "precomputed", given.astype(float)
     if member in LOSSES:
         kind, shape = LOSSES[member]
@@ -129,11 +129,8 @@ def faults_of_classifier(
     if p.l2 and (theta - best.theta) @ (theta - best.theta) > THETA_TOL**2 * best.square:
         yield "θ is far from the optimum"
     reach = 16 * DIGIT * (np.abs(p.X) @ np.abs(theta) + abs(theta0) + level)
-    shortfalls, ideal = (
-        level - p.y * (p.X @ theta + theta0),
-        best.level - p.y * (best.scores + best.theta0),
-    )
-    shortfalls = shortfalls + np.clip(ideal - shortfalls, -reach, reach)
+    shortfalls = level - p.y * (p.X @ theta + theta0)
+    shortfalls -= np.clip(shortfalls, -reach, reach)
     if p.hard and shortfalls.max() > 2 * TOL:
         yield "it does not separate"
     cost = p.l1 * np.abs(theta).sum() + p.l2 * (theta @ theta) / 2 + p.total_loss(shortfalls)
@@ -168,16 +165,8 @@ def faults_of_solution(case: Case, found: Any, best: judge.Optimum | None) -> It
     elif p.nu is None:
         shortfalls = 1 - p.y * exactly(found.decision_function(case.X))
         ideal = 1 - p.y * (best.scores + best.theta0)
-        reach = THETA_TOL * (1 + np.abs(ideal))
-        moved = (
-            ideal + p.y * sorted(p.y * (shortfalls - ideal))[len(ideal) // 2]
-        )  # θ₀ may have room
-        aim = (
-            moved
-            if p.offset and not p.hard and p.total_loss(moved) == p.total_loss(ideal)
-            else ideal
-        )
-        shortfalls += np.clip(aim - shortfalls, -reach, reach)
+        shortfalls -= shortfalls.clip(-THETA_TOL, THETA_TOL)
+        shortfalls *= 1 - THETA_TOL
         lost = p.total_loss(shortfalls) - p.total_loss(ideal)
         if lost > 4 * TOL * best.objective or (p.hard and shortfalls.max() > 0):
             yield "its predictions are wrong"

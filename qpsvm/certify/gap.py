@@ -20,7 +20,7 @@ import numpy as np
 
 from formulations.base import Answer, Array, Indices
 from formulations.losses import Loss
-from qpsvm.core.problem import EPSILON, ROUNDING
+from qpsvm.core.problem import EPSILON, FINEST_GAP, ROUNDING
 from qpsvm.core.report import Condition, Report, worst_rows
 
 if TYPE_CHECKING:
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 # The exact rounding allowance costs a pass; it is skipped when this many estimates fall short.
 _ESTIMATE_SLACK = 1e3
 _NEAR_GAP = 1e-5  # past this a solver goes on, whatever rounding might explain
-FINEST_GAP = 1e-12  # relative: what a check within a box can resolve
 
 
 def allowed_gap(tol: float, objective: float, squared_norm: float) -> float:
@@ -68,7 +67,7 @@ def check_answer(
     found = left = check.residuals(theta, v, relative, stray_offset)
     if not check.passes(found) and not stray_offset and _ratio(found.gap, scale) <= near:
         left = _beyond_rounding(check, answer, v, relative, found)
-    ok, l2 = check.passes(left), problem.form.penalty.l2
+    ok = check.passes(left)
     source_rows = None if posed.data is None else posed.data.source_rows
     numbering = source_rows if source_rows is not None and len(source_rows) == posed.n else None
     return Report(
@@ -86,7 +85,6 @@ def check_answer(
         found.terms,
         left.primal,
         found.dual,
-        math.sqrt(2 * found.gap / l2) if l2 and posed.form.nu is None else math.inf,
         margins=margins,
         by_rounding=ok and not check.passes(found),
         repaired=alpha,
@@ -169,7 +167,13 @@ class _Check:
         if self.curved is None:
             return math.inf
         penalty = self.problem.form.penalty
-        floor = FINEST_GAP if penalty.general else ROUNDING**2 if penalty.l1 else 0.0
+        floor = (
+            FINEST_GAP
+            if penalty.general and not self.curved
+            else ROUNDING**2
+            if penalty.l1
+            else 0.0
+        )
         return max(100 * self.tol * self.curved, floor * self.scale)
 
     @property

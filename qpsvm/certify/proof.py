@@ -9,12 +9,12 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from formulations.base import Answer, Array
-from qpsvm.certify.gap import FINEST_GAP, row_terms
+from qpsvm.certify.gap import row_terms
 from qpsvm.certify.rounding import HALF_UNIT, PAIRWISE, Measurement, finer, rough
 from qpsvm.core.report import Condition, Report
 
@@ -35,33 +35,33 @@ class Bound:
     curved: float | None  # at most the size of the penalty's squares
 
 
-def with_rounding(
-    posed: FamilyProblem, answer: Answer, report: Report, hopeful: bool
-) -> tuple[Report, float]:
+def with_rounding(posed: FamilyProblem, answer: Answer, report: Report) -> tuple[Report, float]:
     """The screening's report with true bounds, and the lift of the classifier that they are for.
 
-    Only a `hopeful` answer is worth more passes over the data, and only such a one can be `ok`.
+    Only an answer that has passed the screening is worth more passes over the data.
     """
     if not answer.level or not math.isfinite(report.absolute_gap):
         return undecided(report, math.inf) if report.ok else report, 0.0
-    problem, point = posed.at_level(answer.level), replace(answer, alpha=report.repaired)
+    problem, point = posed.at_level(answer.level), _repaired(answer, report)
     for measured in _measurements(problem, point, report):
-        for lift in (0.0, _lift(problem, point.alpha, measured, report.tol))[: 1 + hopeful]:
-            bound = _bound(posed, problem, point, measured, report, lift)
-            if not hopeful:
-                return _with_bounds(posed, report, bound), 0.0
-            if _suffices(posed, bound, report):
-                return _proved(posed, answer, _with_bounds(posed, report, bound), bound), lift
-    share = (bound.gap + bound.objective_error) / report.scale
-    report = _with_bounds(posed, report, bound)
-    return undecided(report, share) if report.ok else report, 0.0
+        bound = _bound(posed, problem, point, measured, report, 0.0)
+        if not report.ok:
+            return replace(report, **_true_bounds(posed, bound)), 0.0
+        if _suffices(posed, bound, report):
+            return _proved(posed, answer, report, bound), 0.0
+        if not problem.hard and (lift := _lift(problem, point.alpha, measured, report.tol)):
+            lifted = _bound(posed, problem, point, measured, report, lift)
+            if _suffices(posed, lifted, report):
+                return _proved(posed, answer, report, lifted), lift
+    report = replace(report, **_true_bounds(posed, bound))
+    return undecided(report, report.absolute_gap / report.scale), 0.0
 
 
 def is_blurred(posed: FamilyProblem, answer: Answer, screened: Report) -> bool:
     """Whether rounding is so large beside what a screening found that its rejection says little."""
     if not answer.level or screened.dual_infeasibility > screened.tol:
         return False
-    problem, point = posed.at_level(answer.level), replace(answer, alpha=screened.repaired)
+    problem, point = posed.at_level(answer.level), _repaired(answer, screened)
     measured = next(_measurements(problem, point, screened))
     if screened.primal_infeasibility > screened.tol:
         return screened.primal_infeasibility <= np.max(measured.errors)
@@ -193,35 +193,41 @@ def _suffices(posed: FamilyProblem, bound: Bound, report: Report) -> bool:
     if bound.square_error > 10 * math.sqrt(tol) * bound.square:
         return False
     if bound.curved is not None:
-        floor = FINEST_GAP * scale if posed.form.penalty.general else 0.0
+        floor = (
+            posed.gap_at_zero(report.repaired, report.scale)
+            if posed.form.penalty.general and not bound.square
+            else 0.0
+        )
         if not bound.gap <= max(100 * tol * bound.curved, floor):
             return False
     scale = report.scale if posed.form.penalty.general else scale  # its value may be negative
     return bound.gap + bound.objective_error <= tol * scale < math.inf
 
 
-def _with_bounds(posed: FamilyProblem, report: Report, bound: Bound) -> Report:
-    l2 = posed.form.penalty.l2 * (posed.form.nu is None)
-    reach = (
-        math.sqrt(2 * bound.gap / l2) + bound.lift * math.sqrt(2 * bound.square) if l2 else math.inf
-    )
-    return replace(report, absolute_gap=bound.gap + bound.objective_error, theta_bound=reach)
+def _repaired(answer: Answer, screened: Report) -> Answer:
+    return Answer(answer.theta, answer.theta0, screened.repaired, answer.level)
+
+
+def _true_bounds(posed: FamilyProblem, bound: Bound) -> dict[str, Any]:
+    l2 = posed.form.penalty.l2 * (posed.form.nu is None and posed.form.penalty.general is None)
+    reach = math.sqrt(2 * bound.gap / l2) if l2 else math.inf
+    reach += bound.lift * math.sqrt(2 * bound.square)
+    return {"absolute_gap": bound.gap + bound.objective_error, "theta_bound": reach}
 
 
 def _proved(posed: FamilyProblem, answer: Answer, report: Report, bound: Bound) -> Report:
     objective, level = bound.objective, answer.level
     if posed.form.nu is not None:
         objective = -(level**2) * bound.square / 2  # which it is at an optimum, without cancelling
-    rounding = max(report.absolute_gap / report.scale - report.gap, 0.0)
+    rounding = max((bound.gap + bound.objective_error) / report.scale - report.gap, 0.0)
     return replace(
         report,
-        ok=True,
+        **_true_bounds(posed, bound),
         objective=objective,
         theta_norm=math.sqrt(bound.square),
         measure=partial(
             _holding, report.measure, Condition("rounding", rounding, report.tol, True)
         ),
-        by_rounding=not report.ok or report.by_rounding,
     )
 
 

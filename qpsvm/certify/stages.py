@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def certify(
     problem: FamilyProblem, answer: Answer, screened: Report, deadline: float = math.inf
 ) -> Report:
-    report, _ = with_rounding(problem, answer, screened, screened.ok)
+    report, _ = with_rounding(problem, answer, screened)
     doubtful = not report.ok and problem.form.penalty.general is None
     if doubtful and (screened.ok or is_blurred(problem, answer, screened)):
         from qpsvm.certify.exact.verdict import TooLargeError, judged  # it loads FLINT
@@ -104,20 +104,13 @@ def _in_floats(problem: FamilyProblem, attempt: Attempt, goal: Goal, finish: boo
         problem, *middle_level(problem, attempt.answer, attempt.report)
     )
     if finish:
-        report, lift = with_rounding(problem, answer, screened, screened.ok)
-        if (
-            lift and problem.form.kernel is None and not problem.hard
-        ):  # so that it is what was proved
-            lifted = replace(answer.times(1 + 2 * lift), alpha=answer.alpha)
-            again, _ = with_rounding(
-                problem, lifted, screened := problem.screen(lifted, goal.tol), screened.ok
-            )
+        report, lift = with_rounding(problem, answer, screened)
+        if lift and problem.form.kernel is None:  # hand over the very point that was proved
+            factor = 1 + 2 * lift
+            lifted = replace(answer.times(factor), alpha=answer.alpha)
+            again, _ = with_rounding(problem, lifted, problem.screen(lifted, goal.tol))
             if again.ok:
-                answer, report, offsets = (
-                    lifted,
-                    again,
-                    (offsets[0] * (1 + 2 * lift), offsets[1] * (1 + 2 * lift)),
-                )
+                answer, report, offsets = lifted, again, (factor * offsets[0], factor * offsets[1])
         report = _with_basis(problem, answer, report)
     else:
         report = certify(problem, answer, screened, goal.deadline)

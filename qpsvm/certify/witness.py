@@ -54,12 +54,7 @@ def is_certain(problem: FamilyProblem, witness: Witness) -> bool:
     """
     weights, rows = witness.weights, problem.rows
     support, index = np.flatnonzero(weights), np.flatnonzero(weights > 1e-7 * weights.max())
-    size = problem.d + problem.offset
-    if (
-        problem.form.kernel is not None
-        or len(index) <= size
-        or len(index) * size > 16 * _MOST_DENSE
-    ):
+    if problem.form.kernel is not None or len(support) * problem.d > 16 * _MOST_DENSE:
         return False
     block, sizes = rows.precisely(support, np.float64)
     signed, ones = (weights * problem.y)[support], float(problem.offset)
@@ -70,6 +65,10 @@ def is_certain(problem: FamilyProblem, witness: Witness) -> bool:
     )
     blur = EPSILON * np.sqrt(np.append((sizes * sizes).sum(axis=0), 0.0))  # of the rows themselves
     used = terms > 0
+    if problem.offset and not rows.sparse and not rows.entry_errors:
+        used[:-1] &= np.ptp(block, axis=0) > 0  # Σwₜyₜ = 0 takes care of a constant column
+    if len(index) <= (size := np.count_nonzero(used)):
+        return False
     moments = rows.moments(np.ones(len(index)), index)[np.ix_(used, used)]
     lengths = np.sqrt(moments.diagonal())
     if not lengths.min(initial=1.0) > 1e-140 or not used.any():

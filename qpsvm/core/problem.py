@@ -19,6 +19,7 @@ from qpsvm.kernels.rows import Expansion
 
 EPSILON = float(np.finfo(float).eps)
 ROUNDING = 8 * EPSILON  # of a sum, relative to the sum of its terms' sizes
+FINEST_GAP = 1e-12  # relative: what a check within a box can resolve
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +108,14 @@ class Problem(ABC):
     def weighted_sum(self, alpha: Array) -> Array:
         """v = Σαₜyₜxₜ."""
         return self.rows.combine(alpha * self.y)
+
+    def gap_at_zero(self, alpha: Array, scale: float) -> float:
+        """The largest gap at which θ = 0 passes with no proof that it is exactly right.
+
+        It is the finest that a conic check resolves, and small beside what any column could give.
+        """
+        sizes = self.rows.magnitudes(np.zeros(self.d), alpha)[1]
+        return FINEST_GAP * min(scale, 1e3 * float(sizes.min(where=sizes > 0, initial=np.inf)) ** 2)
 
     def shift_of_scores(self, theta: Array) -> float:
         """θ·centre: add it to the user's θ₀ to get this problem's."""

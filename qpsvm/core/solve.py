@@ -139,7 +139,7 @@ def _verdict(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> tup
     if attempt.ok:
         if attempt.answer.theta.any() and attempt.answer.level:
             return Status.OPTIMAL, ""
-        proved = attempt.report.by_rounding and problem.formulation.problem_kind == "convex"
+        proved = attempt.report.theta_norm == 0 and "exact" in goal.methods
         claim = "The optimum has θ = 0" if proved else "θ = 0 is optimal to within tol"
         return Status.OPTIMAL, f"{claim}, so every row gets the same score."
     if problem.formulation.problem_kind != "convex":  # its solver tells the story

@@ -31,8 +31,7 @@ from qpsvm.certify.conic.terms import (
     squares_in,
     terms_of,
 )
-from qpsvm.certify.gap import FINEST_GAP
-from qpsvm.core.problem import EPSILON
+from qpsvm.core.problem import EPSILON, FINEST_GAP
 from qpsvm.core.report import Basis, Condition, Report, names_of
 
 
@@ -191,7 +190,7 @@ def _check(
     conditions.append(_condition("stationarity", "the Lagrangian", np.empty(0), bound, tol))
     gap = float(slackness / scale + bound)
     if pinned is not None and (squares := squares_in(objective, pinned)) is not None:
-        residual = gap * scale / max(100 * squares, FINEST_GAP / tol * scale)
+        residual = gap * scale / (100 * squares or FINEST_GAP / tol * scale)
         conditions.append(_condition("distance", "θ to the optimum", np.empty(0), residual, tol))
     report = _report(
         conditions, tol, gap=gap, absolute_gap=gap * scale, scale=scale, objective=value

@@ -246,14 +246,20 @@ def _bounds(P: Matrix, c: Array, A: Matrix, b: Array, cones: list[Any]) -> tuple
     settings.verbose = False
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-14
     settings.tol_infeas_abs = settings.tol_infeas_rel = 1e-20
-    found = []
+    found, curvature = [], P.diagonal()
+
+    def fall(slope: Array, reach: Array | float) -> float:
+        """An unknown that a steep square holds may go past 1, but only as far as that allows."""
+        held = np.divide(slope**2, 2 * curvature, out=np.zeros(len(c)), where=curvature >= 50)
+        return float(np.maximum(np.abs(slope) * reach, held).sum())
+
     for regularization, step_fraction in ((1e-11, 0.99), (1e-8, 0.9)):  # accurate, then cautious
         settings.static_regularization_constant = regularization
         settings.max_step_fraction = step_fraction
         result = clarabel.DefaultSolver(sparse.triu(P).tocsc(), c, A, b, cones, settings).solve()
         step, multipliers = np.array(result.x), np.array(result.z)
         square = step @ (P @ step) / 2
-        unbalanced = np.abs(P @ step + c + A.T @ multipliers) @ np.maximum(np.abs(step), 1)
+        unbalanced = fall(P @ step + c + A.T @ multipliers, np.maximum(np.abs(step), 1))
         lower, upper = -square - b @ multipliers - unbalanced, square + c @ step
         found.append((lower if np.isfinite(lower) else -np.inf, upper))
         if abs(upper - lower) <= _RESOLVED:
@@ -261,4 +267,4 @@ def _bounds(P: Matrix, c: Array, A: Matrix, b: Array, cones: list[Any]) -> tuple
     lower, upper = max(found)
     # Clarabel stalls on a level function, as the Lagrangian at an exact answer is. Multipliers of
     # zero settle that case.
-    return max(lower, -float(np.abs(c).sum())), upper
+    return max(lower, -fall(c, 1.0)), upper

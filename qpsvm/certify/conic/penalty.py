@@ -1,8 +1,10 @@
 """A penalty with no closed form, as a conic problem in θ alone: its size is d, whatever n is."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 import clarabel
 import cvxpy as cp
@@ -17,6 +19,7 @@ from qpsvm.certify.conic.check import UndecidedError, cone_named, domain_conditi
 from qpsvm.certify.conic.matrices import UNCOMPILABLE, ConicForm, conic_form
 from qpsvm.certify.conic.slacks import zero_idle_multipliers
 from qpsvm.certify.conic.terms import solved_finely, squares_in
+from qpsvm.core.problem import FINEST_GAP
 from qpsvm.core.report import Basis, Condition
 from qpsvm.data.rows import Rows
 
@@ -37,7 +40,7 @@ class ConicPenalty:
             self.form = conic_form(self._value, self._problem.constraints, [self._theta])
         except (UndecidedError, *UNCOMPILABLE) as error:
             raise InputError(f"no answer under this penalty could be checked: {error}") from None
-        self.rules = constraints
+        self.rules, self._l2 = constraints, penalty.l2
         self._last: tuple[Array, Array, Array, float] | None = None
 
     def value(self, rows: Rows, theta: Array) -> float:
@@ -52,7 +55,9 @@ class ConicPenalty:
 
     def violations(self, theta: Array, tol: float) -> Sequence[Condition]:
         self._theta.save_value(theta)
-        sizes = {self._theta.id: np.maximum(np.abs(theta), self.sizes)}
+        # Where θ is tiny, so must a violation be.
+        most = np.abs(theta).max() / math.sqrt(tol) or np.inf
+        sizes = {self._theta.id: np.maximum(np.abs(theta), self.sizes.clip(None, most))}
         with np.errstate(all="ignore"):
             found = [feasibility(name, cone, sizes, tol) for name, cone in self._cones.items()]
             return [*found, *domain_conditions(self._problem, sizes, tol)]
@@ -65,8 +70,13 @@ class ConicPenalty:
     ) -> float:
         """How far R(θ) − v·θ can fall in a box where θ may double, vanish, or move a margin."""
         if doubt is not None:
-            spread = float(doubt @ np.maximum(np.abs(theta), self.sizes))
-            return self.stationarity(rows, theta, v, resolution / 100) + spread
+            if self._last is None or not np.array_equal(theta, self._last[0]):
+                self.stationarity(rows, theta, v, resolution)
+            _, known, radii, bound = cast(tuple[Array, Array, Array, float], self._last)
+            doubt = doubt + np.abs(v - known)
+            if self._l2:  # R* is then smooth, and the term is its own distance from a minimum
+                return (math.sqrt(bound) + math.sqrt(doubt @ doubt / (2 * self._l2))) ** 2
+            return bound + float(doubt @ radii)
         if self._last is not None and np.array_equal(theta, self._last[0]):
             _, known, radii, bound = self._last
             if (bound := bound + float(np.abs(v - known) @ radii)) <= resolution / 10:
@@ -82,8 +92,21 @@ class ConicPenalty:
         if not here - lower <= resolution and not here - upper > resolution:
             radii = self._within_reach(rows, theta, radii, scale)
             lower, _ = tilted.minimum_near(theta, radii, no_moves, scale)
-        self._last = theta.copy(), v.copy(), radii, max(here - lower, 0.0)
+        self._last = (
+            theta.copy(),
+            v.copy(),
+            radii,
+            max(here - lower, 0.0) + self._trespass(theta, v),
+        )
         return self._last[-1]
+
+    def _trespass(self, theta: Array, v: Array) -> float:
+        """What θ may have gained by breaking a constraint, which hides as much of its error."""
+        broken = max((each.residual for each in self.violations(theta, 1e-8)), default=0.0)
+        if broken <= 10 * FINEST_GAP:
+            return 0.0
+        sizes = np.maximum(np.abs(theta), self.sizes)
+        return broken * float((np.abs(v - self._l2 * theta) * sizes).max())
 
     def multipliers(self, theta: Array, v: Array) -> dict[str, Array]:
         """Of the constraints on θ, at an optimum. A pull toward θ keeps the problem bounded."""

@@ -16,7 +16,8 @@ from formulations.model import Model
 from qpsvm.certify.conic.check import Certificate, check_values
 from qpsvm.certify.conic.slacks import own_shortfalls, settle_slacks
 from qpsvm.certify.conic.terms import minimized, solved_finely
-from qpsvm.core.problem import Problem, on_all_rows
+from qpsvm.certify.proof import undecided
+from qpsvm.core.problem import ROUNDING, Problem, on_all_rows
 from qpsvm.core.report import Basis, Condition, Report
 
 
@@ -93,6 +94,11 @@ class ConicProblem(Problem):
         problem, names = self.declaration.problem, self.declaration.constraints
         pinned = None if self.formulation.is_dual else self.model.theta_variable
         report = check_values(problem, tol, names, pinned, next(iter(self.certificates), None))
+        is_flat = report.ok and answer.alpha is not None and not answer.theta.any()
+        is_pinned = is_flat and any(each.name == "distance" for each in report.details)
+        blur = max(report.absolute_gap, ROUNDING * report.scale)
+        if is_pinned and blur > self.gap_at_zero(answer.alpha, report.scale):
+            report = undecided(replace(report, wording=""), report.gap)
         return replace(report, margins=margins)
 
     def completions(

@@ -11,6 +11,7 @@ from qpsvm.certify.exact.program import Program
 from qpsvm.certify.exact.rationals import ONE, Rationals, as_flint, from_flint, product, zeros
 from qpsvm.certify.exact.rows import TooLargeError
 
+MOST_CELLS = 3e6  # of the free rows
 _TIDY_ROWS = 40
 _MOST_WORK = 4e11  # of one solve, which cannot be interrupted: some fifteen seconds
 

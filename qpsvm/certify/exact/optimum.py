@@ -15,6 +15,7 @@ from qpsvm.certify.exact.pivoting import Point
 from qpsvm.certify.exact.program import Program
 from qpsvm.certify.exact.rationals import ONE, ZERO, Binary, Rationals, floats, product, zeros
 from qpsvm.certify.exact.rows import ExactMonomials
+from qpsvm.certify.exact.witness import balanced
 
 if TYPE_CHECKING:
     from qpsvm.certify.family import FamilyProblem
@@ -43,7 +44,11 @@ class Optimum:
         """Unless `canonical`, what is not unique stays as near the start as it can."""
         program, room = Program(problem, data, reading), ZERO
         point = Point(program, start)
-        if not (problem.hard and not start.theta.any() and point.balance()):
+        hinted = problem.hard and not start.theta.any()
+        if hinted and (found := balanced(problem, program.rows, start.alpha)):
+            point.witness = zeros(program.n)
+            point.witness[found[0]] = found[1]
+        else:
             point.settle(seconds, deadline, canonical, most_alpha)
 
         def along(theta0: int, level: int) -> Rationals:

@@ -7,16 +7,14 @@ import numpy as np
 from flint import fmpq
 
 from formulations.base import Answer, Array, Indices, Mask
-from qpsvm.certify.exact.face import Kind, Step, face_step, solved
+from qpsvm.certify.exact.face import MOST_CELLS, Kind, Step, face_step
 from qpsvm.certify.exact.program import Program
 from qpsvm.certify.exact.rationals import ONE, ZERO, Binary, Rationals, floats, zeros
 from qpsvm.certify.exact.rows import CANCELS, TooLargeError
-from qpsvm.core.report import largest
+from qpsvm.certify.exact.witness import independent_rows
 
 _NEAR_BOUND = 1e-9
-_FEW_ROWS = 40
 _FEW_TIES = 3
-_MOST_CELLS = 3e6  # of the free rows
 
 
 class Point:
@@ -34,7 +32,10 @@ class Point:
             alpha = alpha * ~between
         self.x = np.where(np.append(at_high, [True] * program.m), program.high, program.low)
         self.x[:n][between] = program.reading.many(alpha[between])
-        self.free = np.append(_basis(program, alpha, between), np.zeros(program.m, dtype=bool))
+        # Of a crowd on the margin, independent rows with room will do, and the others stay put.
+        self.free, rows = np.zeros(n + program.m, dtype=bool), np.flatnonzero(between)
+        room = np.minimum(alpha - low, high - alpha)[rows]
+        self.free[rows if problem.smooth else independent_rows(problem, rows, room)] = True
         self.can_rise, self.can_fall = (
             np.append(~each, self.free[n:]) for each in (at_high, at_low)
         )
@@ -66,19 +67,6 @@ class Point:
             self.free[place] = not side and self.x[place] == wanted
             self.unmet[column] -= self.x[place]
 
-    def balance(self) -> bool:
-        """Whether α is a `witness` once its free entries are changed to make Σαₜaₜ zero."""
-        program, rows = self.program, np.flatnonzero(self.free[: self.program.n])
-        if program.rows.gram is not None or not 0 < len(rows) * program.m <= _MOST_CELLS:
-            return False
-        matrix, unmet = program.matrix(rows), self.unmet + self.x[program.n :]
-        used = (matrix != 0).any(axis=0) | (unmet != 0)
-        change, weights = solved(matrix.T[used], -unmet[used])[0], self.x[: program.n].copy()
-        if change is not None:
-            weights[rows] += change
-            self.witness = weights if weights[rows].min() >= 0 and weights.any() else None
-        return self.witness is not None
-
     def settle(self, seconds: float, deadline: float, tidy: bool, most_alpha: float) -> None:
         """End at the optimum, or with a `witness`. `seconds` is a budget of processor time."""
         program, random, last = self.program, np.random.default_rng(0), thread_time() + seconds
@@ -87,7 +75,7 @@ class Point:
             free = np.flatnonzero(self.free)
             rows = np.count_nonzero(free < program.n)
             late = count and (thread_time() > last or perf_counter() > deadline)
-            if late or rows * program.m > _MOST_CELLS:
+            if late or rows * program.m > MOST_CELLS:
                 break
             step = face_step(program, self.x, self.z, self.unmet, free, tidy)
             if step.kind is Kind.SLIDE:
@@ -197,27 +185,3 @@ class Point:
         self.x[place] = value
         self.can_rise[place] = high is None or value != high
         self.can_fall[place] = low is None or value != low
-
-
-def _basis(program: Program, alpha: Array, between: Mask) -> Mask:
-    """The rows to solve for. Of a crowd on the margin, independent ones with room will do."""
-    from scipy.linalg import qr
-
-    problem, rows = program.problem, np.flatnonzero(between)
-    if problem.smooth or program.rows.gram is not None or len(rows) <= _FEW_ROWS:
-        return between
-    room = np.minimum(alpha - problem.low, problem.high - alpha)[rows]
-    chosen = largest(room * np.random.default_rng(0).random(len(rows)), 20 * program.m)
-    rows, room = rows[chosen], room[chosen]
-    taken = problem.rows.take(rows).without_empty_columns()
-    if taken.n * taken.d > _MOST_CELLS:
-        return between
-    points = np.column_stack([taken.dense(), np.ones(len(rows)), problem.y[rows]])
-    points = points[:, [True] * taken.d + [problem.offset, program.has_level]]
-    points *= room[:, None] / np.maximum(np.abs(points).max(axis=0), 1e-300)
-    triangle, order = qr(points.T, mode="r", pivoting=True)
-    pivots = np.abs(triangle.diagonal())
-    basis = np.zeros(program.n, dtype=bool)
-    # One more, for a hard margin: a witness is a dependency.
-    basis[rows[order[: np.count_nonzero(pivots > 1e-14 * pivots[0]) + problem.hard]]] = True
-    return basis
