@@ -218,7 +218,11 @@ def _true_bounds(posed: FamilyProblem, bound: Bound) -> dict[str, Any]:
 def _proved(posed: FamilyProblem, answer: Answer, report: Report, bound: Bound) -> Report:
     objective, level = bound.objective, answer.level
     if posed.form.nu is not None:
-        objective = -(level**2) * bound.square / 2  # which it is at an optimum, without cancelling
+        # At an optimum it is −½‖θ‖². That does not cancel, but it has only half the gap's digits.
+        earned = posed.least_sum / level
+        blur = bound.objective_error + PAIRWISE * HALF_UNIT * earned
+        low, high = objective - earned - bound.gap - blur, objective - earned + blur
+        objective = level**2 * min(max(-bound.square / 2, low), high)
     rounding = max((bound.gap + bound.objective_error) / report.scale - report.gap, 0.0)
     return replace(
         report,
