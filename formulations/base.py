@@ -42,6 +42,19 @@ class Examples:
     def row_numbers(self) -> Indices:
         return np.arange(self.n)
 
+    @property
+    def counts(self) -> Array:
+        """How often each row counts in a mean or a variance: a class's weight has no part in it."""
+        return self.weights
+
+    def variance(self) -> float:
+        """Of all the values in X together."""
+        X, share = self.X.astype(float, copy=False), self.counts / self.counts.sum() / self.d
+        mean = float(share @ X.sum(axis=1))
+        if isinstance(X, np.ndarray):
+            return float(share @ np.vecdot(apart := X - mean, apart))
+        return float(share @ X.power(2).sum(axis=1)) - mean**2
+
 
 @dataclass(frozen=True, eq=False)
 class Answer:

@@ -12,7 +12,7 @@ from formulations.base import Array, Examples, Matrix
 from formulations.errors import InputError, require_positive
 from formulations.numbers import number
 
-Gamma: TypeAlias = float | Literal["scale"]
+Gamma: TypeAlias = float | Literal["scale", "auto"]
 
 # Beyond this γ‖x‖², writing ‖x − z‖² as ‖x‖² + ‖z‖² − 2x·z would lose more than two digits.
 _FAR = 256.0
@@ -25,6 +25,7 @@ class Kernel(ABC):
     """A kernel. Calling it on two matrices gives K between each row of one and of the other."""
 
     nearest_semidefinite = False  # whether that matrix may stand for an indefinite one
+    ignores_shifts = False  # whether K(x + s, z + s) = K(x, z)
 
     @property
     def definite(self) -> bool:
@@ -67,31 +68,30 @@ class Kernel(ABC):
 
 
 class _Scaled(Kernel):
-    """A kernel with a γ. "scale" is 1/(d·variance of X), as in scikit-learn."""
+    """A kernel with a γ. "scale" is 1/(d·variance of X) and "auto" is 1/d, as in scikit-learn."""
 
     gamma: Gamma
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.gamma, str) and self.gamma == "scale"):
-            require_positive("gamma", self.gamma, 'or pass "scale" to take it from the data')
+        if not (isinstance(self.gamma, str) and self.gamma in ("scale", "auto")):
+            require_positive(
+                "gamma", self.gamma, 'or pass "scale" or "auto" to take it from the data'
+            )
             object.__setattr__(self, "gamma", number(self.gamma))
 
     def fitted(self, data: Examples) -> Self:
-        if self.gamma != "scale":
+        if not isinstance(self.gamma, str):
             return self
-        X, share = data.X.astype(float, copy=False), data.weights / data.weights.sum() / data.d
-        mean = float(share @ X.sum(axis=1))
-        if isinstance(X, np.ndarray):
-            variance = float(share @ squared_norms(X - mean))
-        else:
-            variance = float(share @ squared_norms(X)) - mean**2
+        variance = data.variance() if self.gamma == "scale" else 1.0
         gamma = 1 / (data.d * variance) if variance > 0 else 1.0
         return replace(self, gamma=gamma)  # type: ignore[type-var]
 
     @property
     def _gamma(self) -> float:
         if isinstance(self.gamma, str):
-            raise InputError('gamma="scale" has no value before a solve: give gamma as a number')
+            raise InputError(
+                f'gamma="{self.gamma}" has no value before a solve: give it as a number'
+            )
         return self.gamma
 
 
@@ -100,6 +100,7 @@ class RBF(_Scaled):
     """K(x, z) = exp(−γ‖x − z‖²)."""
 
     gamma: Gamma = "scale"
+    ignores_shifts = True
 
     @property
     def definite(self) -> bool:

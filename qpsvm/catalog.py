@@ -68,6 +68,8 @@ def formulations_named(
     ]
     found = [_look_up(name) for name in names]
     others = dict(map(_assignment, parameters.others))
+    if len(others) < len(parameters.others):
+        raise InputError("--set gives one parameter twice")
     known = sorted({name for each in found for name in _parameter_names(each)})
     if unknown := [name for name in others if name not in known]:
         raise InputError(f"--set {unknown[0]}: no such parameter; there are {', '.join(known)}")

@@ -44,7 +44,7 @@ def vector(values: Any, most: int = 6, digits: int = 6) -> str:
 
 def screen_width() -> int:
     """The terminal's columns. Output that goes elsewhere has no limit."""
-    on_screen = sys.stdout is not None and sys.stdout.isatty()
+    on_screen = sys.stdout is not None and sys.stdout.isatty() and sys.stdout is not sys.stderr
     return shutil.get_terminal_size().columns if on_screen else sys.maxsize
 
 

@@ -16,6 +16,7 @@ from formulations.formulation import Formulation
 from qpsvm.auditing.candidate import as_candidate
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import listing
+from qpsvm.data.schema import Schema
 from qpsvm.io.compiled_program import CompiledProgram, Variables
 from qpsvm.io.readers.cells import as_number, as_text
 from qpsvm.io.readers.delimited import read_delimited
@@ -23,6 +24,7 @@ from qpsvm.io.readers.options import ReadOptions
 from qpsvm.io.readers.sheet import Sheet, column_matcher
 from qpsvm.io.readers.source import open_text, read_head, reading
 
+_ANSWERS = Schema(header=False, decimal=".")  # what settles a first row or a mark of two readings
 _OFFSETS = {"b", "bias", "intercept", "offset"}
 _STEMS = {"theta": "theta", "θ": "theta", "w": "theta", "coef": "theta", "alpha": "alpha"}
 _STEMS |= {"α": "alpha", "slack": "slack", "xi": "slack", "ξ": "slack"}
@@ -50,10 +52,9 @@ def read_answers(
             parts = variables.split(_named_values(path, variables.names, encoding))
             return [Entry("row 1", as_candidate(data, **parts))], notes
         else:
-            head = read_head(path, encoding)
-            bare = bool(head) and "/" in head[0] and not re.search(r"[^\W\d]", head[0])  # fractions
+            is_named = re.search(r"[^\W\deE]", "".join(read_head(path, encoding)))
             sheet = read_delimited(
-                path, head, ReadOptions(encoding=encoding, header=False if bare else None)
+                path, ReadOptions(encoding=encoding, header=None if is_named else False), _ANSWERS
             )
             width, height = len(sheet.columns), len(sheet.columns[0])
             if sheet.has_header and (width > 1 or _key(sheet.names[0]) == "theta1"):

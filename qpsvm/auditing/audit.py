@@ -103,10 +103,18 @@ def labelled_as(solution: Solution, X: Any, y: Any, **weighting: Any) -> Dataset
     mapping, known = solution.feature_map, solution.data.inputs
     classes, standardizer = known.classes, known.standardizer
     pair = None if classes.against_rest else (classes.negative, classes.positive)
+    labels = as_labels(y, np.shape(X)[0])
+    if labels.dtype.kind == "U":  # a file's spelling of a class may not be the model's
+        signs = known.signs_of(labels)
+        y = np.select(
+            [signs > 0, signs < 0], [str(classes.positive), str(classes.negative)], labels
+        )
     data = as_dataset(X, y, positive=classes.positive, classes=pair, **weighting)
     _require_columns(X, known.d, known.feature_names)
     if standardizer is not None:
-        data = replace(data, X=standardizer.apply(data.X), standardizer=standardizer)
+        data = replace(
+            data, X=standardizer.apply(data.X), standardizer=standardizer, given_means=None
+        )
     return data if mapping is None else data.transformed(False, mapping.function)
 
 

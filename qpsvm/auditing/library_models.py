@@ -1,7 +1,5 @@
 """Judge the models that LIBSVM and LIBLINEAR wrote, on the data that they were trained on."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from formulations.base import Answer, Array, Matrix
@@ -38,7 +36,9 @@ def model_answer(model: LibsvmModel | LiblinearModel, data: Dataset, sign: float
         return as_candidate(data, sign * _theta(model.weights, data), sign * model.intercept)
     signed, theta0 = sign * model.coefficients, -sign * model.rho
     if model.kernel == "precomputed":  # index 0 holds the row's number
-        rows = model.vectors[:, [0]].toarray().ravel().astype(np.intp) - 1
+        serials = model.vectors[:, [0]].toarray().ravel().astype(int)
+        row_of = {serial: row for row, serial in enumerate(data.schema.places or ())}
+        rows = np.array([row_of.get(each, -1) for each in serials]) if row_of else serials - 1
         return as_candidate(data, None, theta0, alpha_at(data, rows, signed))
     vectors = _vectors(model, data)
     theta = vectors.T @ signed if model.kernel == "linear" else None
@@ -57,8 +57,6 @@ def own_judge(
     if isinstance(model, LibsvmModel):
         if model.kernel == "linear":
             return judge_of(SoftMargin(C), data, tol)
-        if model.kernel == "precomputed" and data.d == data.n + 1:
-            data = replace(data, X=data.X[:, 1:], feature_names=None)  # without the row numbers
         return judge_of(SoftMarginDual(C, kernel=_kernel(model)), data, tol)
     bias = None if free_bias and model.bias > 0 else model.bias
     return liblinear_judge(data, tol, C, squared=model.squared, l1=model.l1, bias=bias)
@@ -80,7 +78,7 @@ def _theta(weights: Array, data: Dataset) -> Array:
 
 def _vectors(model: LibsvmModel, data: Dataset) -> Matrix:
     """The support vectors in the data's columns, whose indices start at 1 unless it has a 0."""
-    from_zero = model.vectors[:, [0]].nnz or (data.feature_names or ("",))[0] == "index 0"
+    from_zero = model.vectors[:, [0]].nnz or data.schema.index_base == 0
     vectors = model.vectors[:, int(not from_zero) :]
     if vectors[:, data.d :].count_nonzero():
         raise InputError(f"the model has {vectors.shape[1]:,} features and the data {data.d:,}")

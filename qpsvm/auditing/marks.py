@@ -30,7 +30,8 @@ class Marks(text.Printed):
 
     def to_dict(self) -> dict[str, Any]:
         table = [{"name": name, **_line(found)} for name, found in self.rows]
-        return {"formulation": self.judge.title, "ok": self.ok, "table": table}
+        about = {"formulation": self.judge.title, "label_name": self.judge.data.label_name}
+        return {**about, "ok": self.ok, "table": table}
 
     def __str__(self) -> str:
         lines: list[Sequence[Any]] = [("candidate", "verdict", "excess", "distance", "changed", "")]

@@ -1,6 +1,5 @@
 """Find the rows that a model was fitted on, or say why the given ones may not be those."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -48,14 +47,17 @@ def last_step(model: Any, X: Any, y: Any = None) -> tuple[Any, Any]:
 
 def rows_at_fit(model: Any, X: Any, y: Any) -> Any:
     """None unless a step, such as a target encoder, treats its training rows specially."""
-    with warnings.catch_warnings(action="ignore"):  # the user has seen them at the first fit
-        return last_step(model, X, y)[1]
+    return last_step(model, X, y)[1]
 
 
 def solution_doubt(solution: Solution, verdict: Verdict, weighted: bool) -> str:
     known, given = solution.data, verdict.judge.data
     prints: Any = known.fingerprint, given.fingerprint
-    if prints[0] is not None and not np.allclose(prints[0], prints[1], 1e-12, 1e-12):
+    if (
+        prints[0] is not None
+        and prints[1] is not None
+        and not np.allclose(prints[0], prints[1], 1e-12, 1e-12)
+    ):
         return "These are not the rows that the model was fitted on, or not in their order."
     if not len(known.weights):
         return (

@@ -150,6 +150,7 @@ class Verdict(text.Printed):
         best = self.optimum
         optimum = best and {name: getattr(best, name) for name in ("objective", "theta", "theta0")}
         found = {name: getattr(self, name) for name in names.split()}
+        found["label_name"] = self.judge.data.label_name
         return {"formulation": self.judge.title, **found, "optimum": optimum}
 
     def __str__(self) -> str:

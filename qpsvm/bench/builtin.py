@@ -26,8 +26,9 @@ from qpsvm.solvers.cvxpy.quirks import quirks_of, solver_options
 from qpsvm.solvers.cvxpy.run import require_declarable
 from qpsvm.solvers.native.warm_up import warm_up
 
-_PACKAGES = {"highs": "highspy", "scip": "pyscipopt"}
-_INTERIOR_POINT = ("clarabel", "piqp", "ecos", "cvxopt", "gurobi")
+_PACKAGES = {"highs": "highspy", "scip": "pyscipopt", "gurobi": "gurobipy", "copt": "coptpy"}
+_INTERIOR_POINT: tuple[str, ...] = ("clarabel", "piqp", "ecos", "cvxopt", "qoco")
+_INTERIOR_POINT += ("gurobi", "mosek", "cplex", "copt", "xpress")
 # The dual of a problem with no separator is unbounded.
 _NO_SEPARATOR = ("infeasible", "unbounded")
 
@@ -47,7 +48,7 @@ class ThroughCvxpy(TimedSolver):
     def ladder(self, accuracy: float) -> Ladder:
         quirks = quirks_of(self.solver)
         start = GAP_OVER_ERROR * accuracy if self.solver in _INTERIOR_POINT else LOOSE
-        return Ladder.near(start, quirks.finest) if quirks.tolerances else DEFAULTS
+        return Ladder.near(start, quirks.finest, quirks.coarsest) if quirks.tolerances else DEFAULTS
 
     def warm_up(self, formulation: Formulation) -> None:
         """Always on the same problem: on others, even of four points, HiGHS can cycle for ever."""
@@ -62,9 +63,7 @@ class ThroughCvxpy(TimedSolver):
             require_declarable(data)
         except InputError as error:
             raise CannotPose(str(error)) from None
-        options = solver_options(self.solver, tolerance)
-        if (iterations := quirks_of(self.solver).iterations) in options:
-            options[iterations] = ENDLESS
+        options = solver_options(self.solver, tolerance, patience=ENDLESS)
         with watch:
             declaration = formulation.declare(data)
             problem = declaration.problem

@@ -13,9 +13,9 @@ from formulations.formulation import Formulation
 from qpsvm.bench.identity import code_digest, data_digest, digest, pack
 from qpsvm.bench.roster import numbered
 from qpsvm.bench.timed_solver import TimedSolver
-from qpsvm.bench.worker import PackedData
 from qpsvm.core.inputs import fitted, require_formulation
 from qpsvm.data.dataset import Dataset, as_dataset
+from qpsvm.workers.worker import PackedData
 
 # What "right" means when a solver runs at its defaults and no accuracy was asked for.
 DEFAULT_ACCURACY = 1e-6

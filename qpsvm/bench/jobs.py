@@ -11,7 +11,7 @@ from qpsvm.bench.row import Outcome, Row
 from qpsvm.bench.scoring import Optimum
 from qpsvm.bench.timed_solver import DEFAULTS, Ladder
 from qpsvm.bench.trial import ReferenceSolve, TimedSolve, Trial
-from qpsvm.bench.worker import UNTIMED_LIMIT, PackedData, Worker, WorkerLost
+from qpsvm.workers.worker import UNTIMED_LIMIT, PackedData, Worker, WorkerLost
 
 _CLAIMS = ("optimal", "not_separable")
 _STALLED_RUNGS = 4
@@ -83,7 +83,7 @@ class Measure:
         try:
             trial = worker.run(task, data, limit)
         except WorkerLost as loss:
-            trial = Trial.ended(tolerance, loss.outcome, str(loss))
+            trial = Trial.ended(tolerance, Outcome(loss.cause), str(loss))
         if trial.seconds > cell.rules.time_limit:
             trial = Trial.ended(tolerance, Outcome.LIMIT, f"it took {trial.seconds:.3g} s")
         if trial.mishap is Outcome.LIMIT and limit < cell.rules.time_limit:

@@ -1,7 +1,6 @@
 """Where jobs run: on this machine's workers, or on those of a Dask cluster."""
 
 import threading
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -10,8 +9,8 @@ from queue import SimpleQueue
 from typing import Any, Protocol, TypeVar
 
 from formulations.errors import InputError
-from qpsvm.bench.worker import PackedData, Worker, WorkerSetup
 from qpsvm.extras import missing_extra
+from qpsvm.workers.worker import PackedData, Worker, WorkerSetup
 
 Result_co = TypeVar("Result_co", covariant=True)
 Result = TypeVar("Result")
@@ -116,10 +115,11 @@ class DaskPool(Pool):
         return max(1, len(self._client.nthreads()))
 
     def _submit(self, job: Job[Result], data: PackedData) -> Future[Result]:
+        from dask import config
+
         if self._sent[0] != data.fingerprint:
             # As a task and not scattered, so that the scheduler can remake it for a lost worker.
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
+            with config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
                 remote = self._client.submit(PackedData, data.fingerprint, data.content, pure=False)
             self._sent = (data.fingerprint, remote)
         return self._executor.submit(_on_hosted_worker, job, self._setup, self._sent[1])

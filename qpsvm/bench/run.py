@@ -21,8 +21,8 @@ from qpsvm.bench.roster import Solvers, timed_solvers
 from qpsvm.bench.row import Outcome, Row
 from qpsvm.bench.scoring import Optimum
 from qpsvm.bench.store import Store
-from qpsvm.bench.worker import PackedData, WorkerSetup
 from qpsvm.core.attempt import DEFAULT_TOL
+from qpsvm.workers.worker import PackedData, WorkerSetup
 
 Progress: TypeAlias = Callable[[int, int, Row | None], None]
 

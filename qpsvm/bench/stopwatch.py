@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from qpsvm.bench.worker import Announce, Clock
+from qpsvm.workers.worker import Announce, Clock
 
 _PROCESS = Path("/proc/self")
 

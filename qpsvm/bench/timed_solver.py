@@ -40,8 +40,8 @@ class Ladder:
     start: int = 0
 
     @classmethod
-    def near(cls, tolerance: float, finest: float = 0.0) -> Ladder:
-        rungs = tuple(rung for rung in _DECADES if rung >= finest)
+    def near(cls, tolerance: float, finest: float = 0.0, coarsest: float = 1.0) -> Ladder:
+        rungs = tuple(rung for rung in _DECADES if finest <= rung <= coarsest)
         return cls(rungs, sum(rung > 1.5 * tolerance for rung in rungs[:-1]))
 
 

@@ -13,9 +13,9 @@ from qpsvm.bench.row import Outcome
 from qpsvm.bench.scoring import Optimum, Score, find_optimum, score
 from qpsvm.bench.stopwatch import Stopwatch, release_free_memory
 from qpsvm.bench.timed_solver import TimedSolver
-from qpsvm.bench.worker import Announce, Clock
 from qpsvm.core.inputs import fitted
 from qpsvm.data.dataset import Dataset
+from qpsvm.workers.worker import Announce, Clock
 
 _LONGEST_MESSAGE = 300
 _unpack = cache(pickle.loads)

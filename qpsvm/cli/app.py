@@ -1,12 +1,13 @@
 """The list of commands, and the one place where bad input becomes a message."""
 
-import io
-import sys
+import warnings
+from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import qpsvm
 from formulations.errors import InputError
@@ -15,7 +16,7 @@ from qpsvm.cli.check import check
 from qpsvm.cli.compare import compare
 from qpsvm.cli.export import export
 from qpsvm.cli.groups import with_option_groups
-from qpsvm.cli.output import BAD_INPUT, note
+from qpsvm.cli.output import BAD_INPUT, note, only_results_on_stdout, take_stdout
 from qpsvm.cli.predict import predict
 from qpsvm.cli.solve import solve
 from qpsvm.cli.tune import tune
@@ -51,11 +52,25 @@ def _about(
     """
 
 
+class _EachOptionOnce(TyperCommand):
+    """By default the last value of an option would silently replace the others."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for option, count in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if count > 1 and not option.multiple:
+                note(f"Error: {option.opts[0]} is given {count} times, and takes one value")
+                raise typer.Exit(BAD_INPUT)
+        return super().parse_args(ctx, args)
+
+
 def _reporting_bad_input(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def guarded(**values: Any) -> None:
         try:
-            command(**values)
+            # The command owns its process. A letter that a font lacks shows as a box: that will do.
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            with only_results_on_stdout():
+                command(**values)
         except (InputError, OSError) as error:
             note(f"Error: {error}")
             raise typer.Exit(BAD_INPUT) from None
@@ -67,10 +82,9 @@ def _reporting_bad_input(command: Callable[..., None]) -> Callable[..., None]:
 
 
 for _command in COMMANDS:
-    app.command()(_reporting_bad_input(with_option_groups(_command)))
+    app.command(cls=_EachOptionOnce)(_reporting_bad_input(with_option_groups(_command)))
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # a redirect on Windows has no θ otherwise
+    take_stdout()
     app(prog_name="qpsvm")

@@ -81,6 +81,7 @@ def bench(
         raise InputError(
             "of the options for reading and classes, generated data takes only --standardize"
         )
+    reading = reading.for_kernel(problem.kernel)
     data = {name: found for file in files for name, found in _data_sets(file, reading)}
     kept_in = store or _store_of_unfinished_runs()
     try:
@@ -153,7 +154,9 @@ def _data_sets(file: str, reading: DataOptions) -> Iterator[tuple[str, "Dataset"
 
     asked = _generated(file)
     if asked is None:
-        yield file, reading.read_with_progress(file)
+        data = reading.read_with_progress(file)
+        note(f"{file}: {data.summary}.")
+        yield file, data
         return
     kind, d, seed = asked["kind"], int(asked["d"]), int(asked["seed"] or 0)
     for n in map(int, asked["n"].split(",")):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from formulations.errors import InputError, require_positive
-from formulations.numbers import number
+from formulations.errors import InputError
 from qpsvm.cli.options import NAMES, NUMBER, Json, ProblemOptions
 from qpsvm.cli.output import finish, note, plain, with_progress
 from qpsvm.cli.reading import DataOptions, File
@@ -36,10 +34,6 @@ class CheckOptions:
     tol: Annotated[float, typer.Option(help="The largest relative gap.", **NUMBER)] = 1e-8
     decimals: Annotated[
         int | None, typer.Option(help="Accept the optimum rounded to this many places.")
-    ] = None
-    class_weight: Annotated[
-        list[str] | None,
-        typer.Option(help="Multiply a class's C, as -wi does; repeatable.", metavar="LABEL=WEIGHT"),
     ] = None
     free_bias: Annotated[
         bool, typer.Option("--free-bias", help="The LIBLINEAR model was trained with -R.")
@@ -112,21 +106,19 @@ class _Request:
             raise InputError("--decimals is for rounded answers, and a saved model is not rounded")
         solution, name = load(self.answer), self.checking.formulation
         known, options = solution.data.inputs, self.reading.read_options()
-        table = read_for_model(self.file, known.feature_names, known.d, known.label_name, options)
+        self._require_as_trained(known)
+        table = read_for_model(self.file, known, options)
         if table.labels is None:
             raise InputError(f"{self.file}: it has no labels")
         for each in table.notes:
             note(each)
-        balance = "balanced" if self.reading.balanced else None
-        data = self._weighted(labelled_as(solution, table.X, table.labels, class_weight=balance))
-        if table.source_rows is not None:
-            data = replace(data, source_rows=table.source_rows[data.row_numbers])
+        weighting = self.reading.weighting
+        data = table.describe(labelled_as(solution, table.X, table.labels, class_weight=weighting))
         if name is None and isinstance(solution.formulation, SavedFormulation):
             raise InputError(f"the model holds only the name of {solution.formulation!r}: give -f")
         self._require_own_problem(ProblemOptions())
         formulation = self.problem.formulation(name, data) if name else solution.formulation
-        weighted = bool(balance or self.checking.class_weight)
-        return audit_solution(solution, formulation, data, self.checking.tol, weighted)
+        return audit_solution(solution, formulation, data, self.checking.tol, bool(weighting))
 
     def _library_model(self) -> Verdict:
         from qpsvm.auditing.judge import judge_of
@@ -137,7 +129,8 @@ class _Request:
         model, checking = read_model_file(self.answer, self._encoding), self.checking
         if not isinstance(model, LiblinearModel):
             self._refuse_free_bias()
-        data = self._weighted(self.reading.read(self.file))
+        kernel = "linear" if isinstance(model, LiblinearModel) else model.kernel
+        data = self.reading.for_kernel(kernel).read(self.file)
         sign = orientation(model, data, chosen=self.reading.positive is not None)
         self._require_own_problem(ProblemOptions(C=self.problem.C))
         if checking.formulation:
@@ -155,15 +148,16 @@ class _Request:
         from qpsvm.auditing.answer_files import read_answers
         from qpsvm.auditing.judge import judge_of
         from qpsvm.auditing.marks import mark
+        from qpsvm.io.readers.read import is_text
 
         given = Path(self.file)
         if (
             given.is_file()
-            and given.suffix.lower() != ".npz"
+            and is_text(given)
             and (zipfile.is_zipfile(given) or self._is_library_model(given))
         ):
             raise InputError(f"the data comes first: qpsvm check {self.answer} {self.file}")
-        data = self._weighted(self.reading.read(self.file))
+        data = self.reading.for_kernel(self.problem.kernel).read(self.file)
         formulation = self.problem.formulation(self.checking.formulation or "soft", data)
         judge = judge_of(formulation, data, self.checking.tol)
         entries, notes = read_answers(self.answer, judge.formulation, judge.data, self._encoding)
@@ -181,19 +175,14 @@ class _Request:
         if self.checking.formulation is None and self.problem != allowed:
             raise InputError("a model states its own problem: to judge it against another, give -f")
 
-    def _weighted(self, data: Dataset) -> Dataset:
-        from qpsvm.data.labels import find_label
-
-        for setting in self.checking.class_weight or ():
-            label, _, given = setting.rpartition("=")
-            try:
-                weight = number(given) if label else math.nan
-            except ValueError:
-                weight = math.nan
-            require_positive(
-                f"the weight in --class-weight {setting}", weight, "write LABEL=WEIGHT"
-            )
-            classes = data.classes
-            positive = find_label(label, [classes.negative, classes.positive]) == classes.positive
-            data = replace(data, weights=data.weights * weight ** ((data.y > 0) == positive))
-        return data
+    def _require_as_trained(self, trained: Dataset) -> None:
+        """A model brings its classes and its standardizing, so options may only repeat them."""
+        reading, classes = self.reading, trained.classes
+        pair = sorted(map(classes.sign_of, reading.classes or ()))
+        conflicts = {
+            "--standardize": reading.standardize and trained.standardizer is None,
+            "--positive": reading.positive is not None and classes.sign_of(reading.positive) != 1,
+            "--classes": pair not in ([], [-1, 1]),
+        }
+        for option in filter(conflicts.get, conflicts):
+            raise InputError(f"{option} does not fit the model, which is of {trained.summary}")

@@ -1,6 +1,5 @@
 """The options that name a file to write. Each is checked before the work starts."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -23,13 +22,20 @@ Output = Annotated[Path | None, _file("Write the predictions as CSV.", "--output
 
 
 def require_destinations(*paths: Path | None, inputs: Iterable[str | Path]) -> None:
-    """Refuse a path that cannot be written, is named twice, or is one of the command's inputs."""
-    taken = {Path(each).resolve(): "an input" for each in inputs if Path(each).is_file()}
+    """Refuse a path that cannot be written, is named twice, or may be read by the command."""
+    read, written = [each for each in inputs if Path(each).is_file()], set()
     for path in filter(None, paths):
         require_writable(path)
-        if path.resolve() in taken:
-            raise InputError(f"cannot write {path}: it is also {taken[path.resolve()]}")
-        taken[path.resolve()] = "another output"
+        target = path.resolve()
+        if target.exists() and any(map(target.samefile, read)):
+            raise InputError(f"cannot write {path}: it is also an input")
+        if target.suffix.lower() == ".py":  # the user's FILE.py, or whatever that imports
+            raise InputError(
+                f"cannot write {path}: a .py file is code, which is only ever an input"
+            )
+        if target in written:
+            raise InputError(f"cannot write {path}: it is also another output")
+        written.add(target)
 
 
 def require_picture(path: Path | None) -> None:
@@ -42,10 +48,7 @@ def require_picture(path: Path | None) -> None:
 def write(what: str, path: Path | None, writer: Callable[[Path], None]) -> None:
     """Write a file, if one was asked for, and say so."""
     if path is not None:
-        with warnings.catch_warnings():
-            # A letter that the font lacks shows as a box, which says as much as the warning.
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
-            with_progress(f"Writing {path}", lambda _: writer(path))
+        with_progress(f"Writing {path}", lambda _: writer(path))
         note(f"Wrote {what} to {path}.")
 
 

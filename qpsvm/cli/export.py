@@ -29,7 +29,8 @@ def export(
     require_destinations(*outputs, inputs=[file])
     for path in outputs:
         require_format(path)
-    data = reading.read_with_progress(file)
+    data = reading.for_kernel(problem.kernel).read_with_progress(file)
+    note(f"Read {data.summary}.")
     chosen = problem.formulation(formulation, data)
     program = with_progress("Building the matrices", lambda _: quadratic_program(chosen, data))
     with_progress("Writing", lambda _: [*map(program.save, outputs)])

@@ -55,7 +55,9 @@ class ProblemOptions:
     offset: Annotated[bool, problem_option("Fit θ₀, or fix it at 0.")] = True
     half: Annotated[bool, problem_option("½‖θ‖² + CΣξ, or θ·θ + CΣξ.")] = True
     kernel: Annotated[str, problem_option("linear, rbf, poly or precomputed.")] = "linear"
-    gamma: Annotated[str | None, problem_option("The kernel's γ, or scale: 1/(d·variance).")] = None
+    gamma: Annotated[str | None, problem_option("γ; or scale, 1/(d·variance); or auto, 1/d.")] = (
+        None
+    )
     degree: Annotated[int | None, problem_option("The degree of poly; 3 by default.")] = None
     coef0: Annotated[
         float | None, problem_option("The constant of poly; 1 by default.", **NUMBER)

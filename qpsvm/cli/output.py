@@ -5,12 +5,12 @@ import math
 import os
 import signal
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from threading import current_thread, main_thread
 from time import perf_counter
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TextIO, TypeVar
 
 import typer
 
@@ -24,6 +24,26 @@ VERIFIED, NOT_VERIFIED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _TICK = 0.25  # seconds between redraws, and before the first
 _COLUMNS = 80  # of a terminal that does not tell
 _TICKS_A_LINE = 20  # when standard error is not a terminal
+_results: list[TextIO] = []
+
+
+def take_stdout() -> None:
+    """Keep standard output for Python, and send what compiled solvers write there to stderr."""
+    if sys.stdout is sys.__stdout__ and sys.stdout is not None and not sys.stdout.isatty():
+        # In UTF-8, since a redirect on Windows has no θ otherwise.
+        sys.stdout = os.fdopen(os.dup(1), "w", encoding="utf-8")
+        os.dup2(2, 1)
+
+
+@contextmanager
+def only_results_on_stdout() -> Iterator[None]:
+    """In a pipe or a file, what solvers and users' code print must not mix with the result."""
+    _results.append(sys.stdout)
+    try:
+        with redirect_stdout(sys.stdout if sys.stdout.isatty() else sys.stderr):
+            yield
+    finally:
+        _results.pop()
 
 
 def note(words: str) -> None:
@@ -63,11 +83,12 @@ def finish(result: Any, as_json: bool, verified: bool = True) -> NoReturn:
 
 def show(words: str) -> None:
     """Print a result, or a part of one."""
+    stream = _results[-1] if _results else sys.stdout
     try:
         print(_erasing(), end="", file=sys.stderr, flush=True)
-        print(words, flush=True)
+        print(words, file=stream, flush=True)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting tries again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or exiting tries again
         if not isinstance(error, BrokenPipeError):  # a reader such as `head` has seen enough
             raise InputError(f"cannot write the result: {error.strerror}") from None
 

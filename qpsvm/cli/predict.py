@@ -16,23 +16,24 @@ def predict(
     file: File,
     *,
     output: Output = None,
+    ids: Annotated[
+        list[str] | None,
+        typer.Option("--id", help="Copy this column into the predictions.", metavar="COLUMN"),
+    ] = None,
     as_json: Json = False,
     reading: FileOptions,
 ) -> None:
     """Label a file's rows with a saved model, and score it if the file has labels."""
     from qpsvm.core.solution import Status
-    from qpsvm.io.models.model import column_means, load
+    from qpsvm.io.models.model import load
     from qpsvm.io.readers.read import read_for_model
     from qpsvm.studies.predictions import predict_table
 
     require_destinations(output, inputs=[model, file])
     solution = load(model)
-    data, options = solution.data.inputs, reading.read_options()
+    trained, options = solution.data.inputs, reading.read_options()
     table = with_progress(
-        f"Reading {file}",
-        lambda _: read_for_model(
-            file, data.feature_names, data.d, data.label_name, options, column_means(data)
-        ),
+        f"Reading {file}", lambda _: read_for_model(file, trained, options, ids or ())
     )
     predictions = with_progress("Predicting", lambda _: predict_table(solution, table))
     for each in predictions.notes:

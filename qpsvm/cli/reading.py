@@ -1,19 +1,25 @@
 """The options that say how to read a file and which classes to take from it."""
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import typer
 
+from formulations.errors import InputError
+from formulations.numbers import number
 from qpsvm.cli.options import options_in
 from qpsvm.cli.output import note, with_progress
 
 if TYPE_CHECKING:
     from qpsvm.data.dataset import Dataset
+    from qpsvm.data.weights import ClassWeight
     from qpsvm.io.readers.options import ReadOptions
 
 File = Annotated[
-    str, typer.Argument(help="A CSV, LIBSVM or .npz file, or iris, breast_cancer or digits.")
+    str,
+    typer.Argument(
+        help="CSV, LIBSVM, ARFF, Excel, Parquet, .mat or .npz; or iris, breast_cancer or digits."
+    ),
 ]
 
 
@@ -27,19 +33,20 @@ class FileOptions:
         str | None, _option("The label column, by name or number from 1; by default the last.")
     ] = None
     drop: Annotated[list[str] | None, _option("Leave this column out; repeatable.")] = None
-    keep: Annotated[list[str] | None, _option("Use this column though it looks like an id.")] = None
+    keep: Annotated[list[str] | None, _option("Use this column as a feature, not an id.")] = None
     one_hot: Annotated[
         list[str] | None,
         _option("Make a 0/1 feature per value of this column; 'all' for all text."),
     ] = None
-    missing: Annotated[str, _option("For missing cells: error (default), drop-rows or mean.")] = (
-        "error"
-    )
+    missing: Annotated[str | None, _option("For missing cells: error, drop-rows or mean.")] = None
     delimiter: Annotated[str | None, _option("One character, 'tab' or 'space'.")] = None
     decimal: Annotated[str | None, _option("The decimal mark, '.' or ','.")] = None
     header: Annotated[bool | None, _option("Whether a row names the columns.")] = None
     encoding: Annotated[str, _option("Such as cp1252 or utf-16; by default utf-8.")] = "utf-8"
     index_base: Annotated[int | None, _option("A LIBSVM file's first index, 0 or 1.")] = None
+    sheet: Annotated[str | None, _option("The sheet of an Excel file.")] = None
+    ignore_case: Annotated[bool | None, _option("Whether Cat and cat are one value.")] = None
+    precomputed: ClassVar[bool] = False
 
     def read_options(self) -> "ReadOptions":
         from qpsvm.io.readers.options import ReadOptions
@@ -54,7 +61,31 @@ class DataOptions(FileOptions):
         tuple[str, str] | None, _class_option("Only the rows of this pair.", metavar="A B")
     ] = None
     balanced: Annotated[bool, _class_option("Weight the two classes equally.")] = False
+    class_weight: Annotated[
+        list[str] | None,
+        _class_option("Multiply a class's C, as -wi does; repeatable.", metavar="LABEL=WEIGHT"),
+    ] = None
     standardize: Annotated[bool, _option("Give each column mean 0 and variance 1.")] = False
+
+    def for_kernel(self, kernel: str) -> "DataOptions":
+        return _GramOptions(**vars(self)) if kernel.lower() == "precomputed" else self
+
+    @property
+    def weighting(self) -> "ClassWeight":
+        if not self.class_weight:
+            return "balanced" if self.balanced else None
+        if self.balanced:
+            raise InputError("give --balanced or --class-weight, not both")
+        weights: dict[str, float] = {}
+        for setting in self.class_weight:
+            label, _, given = setting.rpartition("=")
+            if label in weights:
+                raise InputError(f"--class-weight is given twice for {label!r}")
+            try:
+                weights[label] = number(given if label else "")
+            except ValueError:
+                raise InputError(f"--class-weight {setting}: write LABEL=WEIGHT") from None
+        return weights
 
     def read(self, file: str) -> "Dataset":
         from qpsvm.io.readers.read import read_dataset
@@ -64,7 +95,7 @@ class DataOptions(FileOptions):
             self.read_options(),
             positive=self.positive,
             classes=self.classes,
-            class_weight="balanced" if self.balanced else None,
+            class_weight=self.weighting,
             standardize=self.standardize,
         )
         for each in data.notes:
@@ -73,3 +104,7 @@ class DataOptions(FileOptions):
 
     def read_with_progress(self, file: str) -> "Dataset":
         return with_progress(f"Reading {file}", lambda _: self.read(file))
+
+
+class _GramOptions(DataOptions):
+    precomputed = True

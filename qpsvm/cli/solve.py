@@ -49,7 +49,7 @@ def solve(
 
     require_destinations(save, plot, report, inputs=[file])
     require_picture(plot)
-    data = reading.read_with_progress(file)
+    data = reading.for_kernel(problem.kernel).read_with_progress(file)
     if (
         exact
         and problem.lam is None

@@ -80,7 +80,7 @@ def tune(
     require_picture(plot)
     grid_of_C, grid_of_lam = _numbers("-C", problem.C), _numbers("--lam", problem.lam)
     raw = replace(reading, standardize=False)  # each training part is standardized on its own
-    data = raw.read_with_progress(file)
+    data = raw.for_kernel(problem.kernel).read_with_progress(file)
     name = formulation or ("hinge" if problem.lam else "soft")
     chosen = replace(problem, C=None, lam=None).formulation(name, data)
     # After a Ctrl-C, joblib's tracker cleans up for the workers, and need not say so.

@@ -7,8 +7,9 @@ from typing import Any, TypedDict
 from formulations.errors import InputError
 from formulations.formulation import Formulation
 from formulations.kernels import Precomputed
-from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
+from qpsvm.data.dataset import Dataset, as_dataset
 from qpsvm.data.matrix import as_matrix
+from qpsvm.data.weights import ClassWeight
 from qpsvm.kernels.rows import require_gram
 
 
@@ -50,6 +51,9 @@ def training_data(formulation: Formulation | None, X: Any, y: Any, options: Data
 def fitted(formulation: Formulation, data: Dataset) -> tuple[Formulation, Dataset]:
     """The formulation with γ filled in, and the data with a precomputed kernel's rows as X."""
     kernel = formulation.kernel
+    if data.standardizer is not None and not isinstance(kernel, Precomputed):
+        has_offset = formulation.offset and formulation.common_form(data) is not None
+        data = data if (kernel.ignores_shifts if kernel else has_offset) else data.centred()
     if kernel is None:
         return formulation, data
     if not formulation.takes_kernel(data):
@@ -69,7 +73,7 @@ def fitted(formulation: Formulation, data: Dataset) -> tuple[Formulation, Datase
         fits = shape[1] == shape[0] >= count and (data.source_rows is not None or count == shape[0])
         if fits:
             X = matrix if data.source_rows is None else matrix[data.source_rows]
-            data = replace(data, X=X, standardizer=None)
+            data = replace(data, X=X, standardizer=None, given_means=None)
     if not fits:
         raise InputError(
             f"a Gram matrix is square, with a row and a column for each of the {data.n:,} labels, "

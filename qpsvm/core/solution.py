@@ -144,6 +144,8 @@ class Solution(text.Printed):
         form = self.formulation.common_form(self.data) if self.status is Status.OPTIMAL else None
         if form is None or form.loss.q or not form.penalty.is_plain:
             return True if form is not None and form.loss.q else None
+        if not self.data.is_as_given:
+            return None
         if self.expansion is not None:
             return self._independent_on_margin(self.expansion.kernel)
         if self.theta is None:
@@ -199,6 +201,7 @@ class Solution(text.Printed):
         """The optimum in `Fraction`s, with each number of the data read as it prints."""
         from qpsvm.certify.exact.solution import exact_solution
 
+        self.data.require_as_given()
         return exact_solution(self)
 
     def plot(self, ax: Axes | None = None, kind: str = "boundary") -> Axes:
@@ -207,6 +210,7 @@ class Solution(text.Printed):
 
         if self.theta0 is not None:
             self._training_margins("draw")
+        self.data.require_as_given()
         return plot_solution(self, ax, kind)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -226,6 +230,7 @@ class Solution(text.Printed):
             "formulation": repr(self.formulation),
             "positive": self.data.classes.positive,
             "negative": self.data.classes.negative,
+            "label_name": self.data.label_name,
             "feature_names": self.data.feature_names,
             "rows": self.data.source_rows,
         } | {name: getattr(self, name) for name in names.split()}

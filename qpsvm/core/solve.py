@@ -13,7 +13,7 @@ from qpsvm.core.attempt import DEFAULT_TOL, Attempt, Goal, first_settled
 from qpsvm.core.inputs import DataOptions, prepare
 from qpsvm.core.problem import Problem
 from qpsvm.core.solution import Solution, Status
-from qpsvm.data.dataset import ClassWeight
+from qpsvm.data.weights import ClassWeight
 from qpsvm.solvers.cvxpy.quirks import solver_name
 from qpsvm.solvers.cvxpy.run import require_declarable
 from qpsvm.solvers.table import solvers_for
@@ -146,6 +146,8 @@ def _verdict(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> tup
         return Status.LIMIT if attempt.out_of_iterations else Status.INACCURATE, ""
     if goal.expired:
         return Status.LIMIT, "The time limit ran out. Allow more time, or loosen tol."
+    if attempt.answer is None and attempt.claim == "solver_error" and attempt.message:
+        return Status.FAILED, f"{solver} failed."  # its own error follows
     advice = _advice(problem, attempt, solver, goal)
     if attempt.report is not None and attempt.report.undecided and not attempt.claim:
         return Status.INACCURATE, f"It is not verified: {attempt.report.undecided}. {advice}"

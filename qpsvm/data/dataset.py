@@ -4,20 +4,23 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from formulations.base import Array, Examples, Indices, Matrix
+from formulations.base import Array, Examples, Indices, Mask, Matrix
 from formulations.errors import InputError
 from qpsvm.data.labels import Classes, as_labels, distinct, encode, find_label
 from qpsvm.data.matrix import as_matrix, column_names, is_sparse
 from qpsvm.data.rows import Rows
-from qpsvm.data.standardize import Standardizer
-from qpsvm.limits import require_width
+from qpsvm.data.schema import Schema
+from qpsvm.data.standardize import Standardizer, column_moments
+from qpsvm.data.weights import ClassWeight, as_weights, class_factors, require_both_classes
+from qpsvm.limits import require_memory, require_width
 
-ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"] | None
+_MOST_COPIED = 1 << 17  # cells of X; a copy of more would show in the time of a solve
+_MOST_CENTRED = 1 << 22  # cells of a sparse X that standardizing makes dense unasked
 _MOST_FRACTIONS = 100_000  # cells of X that are searched for them
 
 
@@ -34,6 +37,46 @@ class Dataset(Examples):
     feature_map: "FeatureMap | None" = None  # already applied to X
     # The values that were given as fractions, for exact arithmetic to read as those.
     fractions: Mapping[float, Fraction] = field(default_factory=dict, kw_only=True)
+    schema: Schema = field(default=Schema(), kw_only=True)
+    gaps: Mask | None = field(default=None, kw_only=True)  # the cells of X that a mean fills
+    sample_weights: Array | None = field(default=None, kw_only=True)  # before any class's factor
+    # Where X is the caller's own array, the means that its columns had when it was given.
+    given_means: Array | None = field(default=None, kw_only=True)
+
+    @property
+    def counts(self) -> Array:
+        return self.weights if self.sample_weights is None else self.sample_weights
+
+    @property
+    def means(self) -> Array:
+        """Each column's mean over the rows that count, before any standardizing."""
+        return self._column_means() if self.given_means is None else self.given_means
+
+    @property
+    def is_as_given(self) -> bool:
+        """False if the caller has since written to the array that X is."""
+        if self.given_means is None:
+            return True
+        rounding = 1e-12 * Rows(self.X).spreads(centred=False) * self._scale
+        return bool(np.allclose(self._column_means(), self.given_means, 1e-12, rounding))
+
+    def require_as_given(self) -> None:
+        if not self.is_as_given:
+            raise InputError("X has been changed since the solve: solve again, or on a copy of it")
+
+    @property
+    def _scale(self) -> Array | float:
+        return 1.0 if self.standardizer is None else self.standardizer.scale
+
+    def _column_means(self) -> Array:
+        used = self.counts > 0
+        means = Rows(self.X).combine(used / np.count_nonzero(used))
+        return means if self.standardizer is None else means * self._scale + self.standardizer.mean
+
+    def variance(self) -> float:
+        if self.standardizer is None or not is_sparse(self.X):
+            return super().variance()
+        return float(column_moments(self)[1].mean())  # as if it had been centred too
 
     @property
     def row_numbers(self) -> Indices:
@@ -42,11 +85,14 @@ class Dataset(Examples):
     @property
     def summary(self) -> str:
         size = f"{self.n:,} × {self.d:,}{'' if self.standardizer is None else ', standardized'}"
-        return f"{size}, {self.classes.positive!r} (+1) against {self.classes.negative!r}"
+        column = "" if self.label_name is None else f" in {self.label_name!r}"
+        return f"{size}, {self.classes.positive!r} (+1) against {self.classes.negative!r}{column}"
 
     @cached_property
     def fingerprint(self) -> Array | None:
         """Two numbers that other rows, other labels or another order would change."""
+        if not self.is_as_given:
+            return None
         shares = np.random.RandomState(0).uniform(1, 2, self.n)  # a stream that never changes
         rows, mix = Rows(self.X), np.random.RandomState(1).uniform(1, 2, self.d)
         sizes = rows.magnitudes(np.zeros(self.d), shares)[1]
@@ -57,21 +103,54 @@ class Dataset(Examples):
             ]
         )
 
+    def signs_of(self, labels: NDArray[Any]) -> Array:
+        """For the labels of a new file: ±1 where one names a class, and 0 elsewhere."""
+        signs = np.zeros(len(labels))
+        for label in distinct(labels):
+            signs[labels == label] = self.classes.sign_of(label, self.schema.ignore_case is False)
+        return signs
+
     def weighted_rows(self) -> Self:
         """The data without its rows of no weight."""
         return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
 
     def take(self, rows: Indices) -> Self:
         parts = {"X": self.X, "y": self.y, "weights": self.weights, "source_rows": self.row_numbers}
-        taken: dict[str, Any] = {name: each[rows] for name, each in parts.items()}
-        return replace(self, **taken, extra={k: each[rows] for k, each in self.extra.items()})
+        parts |= {"gaps": self.gaps, "sample_weights": self.sample_weights}
+        taken: dict[str, Any] = {k: each[rows] for k, each in parts.items() if each is not None}
+        extra = {name: each[rows] for name, each in self.extra.items()}
+        return replace(self, **taken, extra=extra, given_means=None)
+
+    def filled_from(self, rows: Indices | Mask) -> Self:
+        """The data with each missing cell at the mean of its column's known cells in `rows`."""
+        if self.gaps is None:
+            return self
+        known = ~self.gaps[rows]
+        means = self.X[rows].sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
+        return replace(self, X=np.where(self.gaps, means, self.X), given_means=None)
 
     def standardized(self) -> Self:
-        """The data with every column at mean 0 and variance 1; a model remembers the map."""
+        """The data with every column at mean 0 and variance 1; a model remembers the map.
+
+        A large sparse X is only scaled, until a problem needs it `centred`.
+        """
         if self.standardizer is not None:
             return self
         standardizer = Standardizer.fit(self)
-        return replace(self, X=standardizer.apply(self.X), standardizer=standardizer)
+        X = standardizer.apply(self.X)
+        scaled = replace(self, X=X, standardizer=standardizer, given_means=None)
+        return scaled.centred() if self.n * self.d <= _MOST_CENTRED else scaled
+
+    def centred(self) -> Self:
+        """Standardized data with its columns at mean 0, even if that makes it dense."""
+        if self.standardizer is None or not is_sparse(self.X):
+            return self
+        what = f"standardizing {self.n:,} × {self.d:,} sparse rows for this problem"
+        require_memory(8.0 * self.n * self.d, what, "leave that out, or scale the columns yourself")
+        shift, scale = column_moments(self)[0], self.standardizer.scale
+        X = self.X.toarray()
+        X -= shift
+        return replace(self, X=X, standardizer=Standardizer(shift * scale, scale))
 
     def transformed(self, standardize: bool, features: Callable[[Any], Any] | None) -> Self:
         """The data standardized, and then mapped to φ(X), as far as each is asked for."""
@@ -80,9 +159,9 @@ class Dataset(Examples):
         data = self.standardized() if standardize else self
         if features is None:
             return data
-        mapping = FeatureMap(features, data)
-        X = mapping.apply(data.X)
-        return replace(data, X=X, feature_names=None, standardizer=None, feature_map=mapping)
+        mapping = FeatureMap(features, data.centred())
+        X, unmapped = mapping.apply(mapping.inputs.X), replace(data, gaps=None, given_means=None)
+        return replace(unmapped, X=X, feature_names=None, standardizer=None, feature_map=mapping)
 
     @property
     def inputs(self) -> "Dataset":
@@ -154,18 +233,20 @@ def as_dataset(
         more = {name: each[kept] for name, each in more.items()}
     signs, named = encode(labels, positive)
     if sample_weight is not None:
-        _require_both_classes(signs, weights, named)
+        require_both_classes(signs, weights, named)
+    counts = None
     if class_weight is not None:
-        weights = weights * _class_factors(class_weight, labels, signs, weights)
-        _require_both_classes(signs, weights, named)
+        counts, weights = weights, weights * class_factors(class_weight, labels, signs, weights)
+        require_both_classes(signs, weights, named)
     title = getattr(y, "name", None)  # of a Series, so that a saved model finds its labels
     label_name = None if title is None else str(title)
     names, fractions = (
         column_names(X),
         _fractions(X if matrix.size <= _MOST_FRACTIONS else None, sample_weight, class_weight),
     )
-    return Dataset(
-        matrix,
+    is_small = matrix.size <= _MOST_COPIED
+    data = Dataset(
+        matrix.copy() if is_small else matrix,
         signs,
         weights,
         named,
@@ -175,7 +256,9 @@ def as_dataset(
         label_name,
         extra=more,
         fractions=fractions,
+        sample_weights=counts,
     )
+    return data if is_small else replace(data, given_means=data.means)
 
 
 def _fractions(*given: Any) -> dict[float, Fraction]:
@@ -211,42 +294,3 @@ def _rows_of_pair(labels: NDArray[Any], classes: Sequence[Any]) -> Indices:
     if len(pair) != 2 or pair[0] == pair[1]:
         raise InputError(f"classes must name two different classes, not {list(classes)}")
     return np.flatnonzero((labels == pair[0]) | (labels == pair[1]))
-
-
-def as_weights(given: Any, n: int, name: str = "sample_weight") -> Array:
-    if given is None:
-        return np.ones(n)
-    try:
-        weights = np.array(given, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must hold numbers") from None
-    if weights.shape != (n,):
-        raise InputError(f"lengths differ: X has {n} rows but {name} has shape {weights.shape}")
-    bad = ~(np.isfinite(weights) & (weights >= 0))
-    if bad.any():
-        row = bad.argmax()
-        raise InputError(f"{name} is {weights[row]} at row {row}: weights are finite and ≥ 0")
-    return weights
-
-
-def _class_factors(
-    class_weight: ClassWeight, labels: NDArray[Any], signs: Array, weights: Array
-) -> Array:
-    if isinstance(class_weight, Mapping):
-        present = distinct(labels)
-        factors = np.ones(len(labels), dtype=object)
-        for wanted, factor in class_weight.items():
-            factors[labels == find_label(wanted, present)] = factor
-        return as_weights(factors, len(labels), "class_weight")
-    if class_weight != "balanced":
-        raise InputError(f"class_weight is 'balanced' or a dict by label, not {class_weight!r}")
-    total, positives = weights.sum(), weights[signs > 0].sum()
-    return total / 2 / np.where(signs > 0, positives, total - positives)
-
-
-def _require_both_classes(signs: Array, weights: Array, classes: Classes) -> None:
-    for sign, label in ((-1, classes.negative), (1, classes.positive)):
-        if not weights[signs == sign].any():
-            raise InputError(
-                f"every row of class {label!r} has weight zero: only one class is left"
-            )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,19 @@ class Classes:
         """The label on each score's side. A score of exactly 0 gets the negative one."""
         same_kind = isinstance(self.negative, str) == isinstance(self.positive, str)
         pair = np.array([self.negative, self.positive], dtype=None if same_kind else object)
+        if isinstance(self.negative, datetime | timedelta) and not getattr(
+            self.negative, "tzinfo", None
+        ):
+            pair = pair.astype("m8[us]" if isinstance(self.negative, timedelta) else "M8[us]")
         return pair[(scores > 0).astype(np.intp)]
+
+    def sign_of(self, label: Any, exact_case: bool = False) -> int:
+        """±1 for a file's label, which has lost its type; 0 if it names neither class."""
+        known = [self.positive, *([] if self.against_rest else [self.negative])]
+        found = [each for each in known if label == each or str(label) == str(each)]
+        if not (found or (exact_case and isinstance(label, str))):
+            found = [c for c in known if _spells(str(label), c) or _spells(str(c), label)]
+        return 0 if not found else 1 if found[0] == self.positive else -1
 
 
 def as_labels(y: Any, n: int) -> NDArray[Any]:
@@ -39,6 +52,10 @@ def as_labels(y: Any, n: int) -> NDArray[Any]:
         raise InputError(f"y must be one label per row, but its shape is {labels.shape}")
     if len(labels) != n:
         raise InputError(f"lengths differ: X has {n} rows but y has {len(labels)} labels")
+    if labels.dtype.kind in "mM":  # as objects, since nanoseconds would become integers
+        import pandas as pd
+
+        labels = pd.Index(labels).to_numpy(object)
     if labels.dtype.kind in "fO":
         missing = _missing(labels)
         if missing.any():

@@ -94,7 +94,8 @@ class Comparison(text.Printed):
             {"name": each.name, "problem": str(each.task), "agree": each.agree}
             for each in self.groups
         ]
-        verdicts = {"agree": self.agree, "disagree": self.disagree}
+        verdicts: dict[str, Any] = {"agree": self.agree, "disagree": self.disagree}
+        verdicts |= {"label_name": self.solutions[0].data.label_name}
         return verdicts | {"table": self._rows(), "groups": groups, "notes": self.notes}
 
     def plot(self, ax: Any = None) -> Figure:

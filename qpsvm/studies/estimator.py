@@ -1,7 +1,9 @@
 """qpsvm as a scikit-learn classifier."""
 
 import warnings
+from collections.abc import Mapping
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -20,10 +22,10 @@ from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm.core.attempt import DEFAULT_TOL
 from qpsvm.core.solution import Solution, Status
 from qpsvm.core.solve import solve
-from qpsvm.data.dataset import ClassWeight, as_weights
 from qpsvm.data.labels import as_labels, distinct
 from qpsvm.data.matrix import as_matrix, is_sparse
 from qpsvm.data.rows import Rows
+from qpsvm.data.weights import ClassWeight, as_weights, by_class
 from qpsvm.studies.jobs import run_all
 
 
@@ -73,12 +75,13 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
             self.n_features_in_ = X.shape[1]
         else:
             X, y = validate_data(self, X, y, accept_sparse="csr")
-        classes = _classes(as_labels(y, X.shape[0]), sample_weight)
+        labels = as_labels(y, X.shape[0])
+        classes = _classes(labels, sample_weight, self.class_weight)
         against_rest = partial(
             _solve_for,
             formulation,
             X,
-            y,
+            labels,
             solver=self.solver,
             tol=self.tol,
             time_limit=self.time_limit,
@@ -171,18 +174,18 @@ def _is_plain(values: object, dimensions: int) -> bool:
     return values.dtype.kind in "biuf" and values.ndim == dimensions and values.size > 0
 
 
-def _classes(labels: NDArray[Any], sample_weight: Any) -> list[Any]:
+def _classes(labels: NDArray[Any], sample_weight: Any, class_weight: ClassWeight) -> list[Any]:
     """The labels that have any weight, in ascending order."""
     classes = distinct(labels)
-    whole_numbers = labels.dtype.kind in "biuf" and all(each % 1 == 0 for each in classes)
-    if len(classes) > 2 or not whole_numbers:
-        check_classification_targets(labels)
-    if sample_weight is None:
-        return classes
-    weighted = labels[as_weights(sample_weight, len(labels)) > 0]
-    if not len(weighted):
-        raise InputError("every sample_weight is zero")
-    return distinct(weighted)
+    if isinstance(classes[0], Real) and len(classes) > 2:
+        check_classification_targets(np.asarray(labels, float))  # it refuses a regression's
+    factors = by_class(class_weight, classes) if isinstance(class_weight, Mapping) else {}
+    if sample_weight is not None:
+        weighted = labels[as_weights(sample_weight, len(labels)) > 0]
+        classes = distinct(weighted) if len(weighted) else []
+    if not (classes := [each for each in classes if factors.get(each) != 0]):
+        raise InputError("every weight is zero")
+    return classes
 
 
 def _solve_for(

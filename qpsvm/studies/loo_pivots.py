@@ -18,6 +18,7 @@ from formulations.base import Array, Indices
 from qpsvm.data.compiled import compiled
 
 _MOST_SWEEPS = 600
+_ROWS_A_CALL = 8  # between chances to hear a Ctrl-C
 _DEPENDENT = 1e-12  # a pivot this small, relative to the row's squared norm
 # Of the rows that are already on the margin, this much give lets the fastest enter first.
 _GIVE = 1e-10
@@ -67,7 +68,12 @@ def lower_alphas(
     squares = own_norms**2 - _sweep_all(matrix, pulls, held)
     tableau = Tableau(matrix, held, alpha, costs, margins + shift * y - 1, norms**2, rank + offset)
     starts = np.column_stack([own_alpha, own_margins + shift * own_y, squares])
-    changes, falls = _follow_each(tableau, pulls, starts, places, worth)
+    changes, falls = np.zeros(pulls.shape), np.zeros(len(pulls))
+    for first in range(0, len(pulls), _ROWS_A_CALL):
+        part = slice(first, first + _ROWS_A_CALL)
+        _follow_each(
+            tableau, pulls[part], starts[part], places[part], worth, changes[part], falls[part]
+        )
     return changes[:, :-1], np.column_stack([-falls, changes[:, -1] + shift])
 
 
@@ -107,11 +113,16 @@ def _independent(products: Array, free: NDArray[np.bool_], offset: bool) -> NDAr
 
 @compiled
 def _follow_each(
-    tableau: Tableau, pulls: Array, starts: Array, places: Indices, worth: float
-) -> tuple[Array, Array]:
+    tableau: Tableau,
+    pulls: Array,
+    starts: Array,
+    places: Indices,
+    worth: float,
+    changes: Array,
+    falls: Array,
+) -> None:
     """`pulls[k]` is a left-out row's column, and `starts[k]` its α, margin and diagonal entry."""
     size = len(tableau.alpha)
-    changes, falls = np.zeros(pulls.shape), np.zeros(len(pulls))
     sweeps, column = np.empty((_MOST_SWEEPS, size + 3)), np.empty(size + 1)
     for k in range(len(pulls)):
         pull, change, margin, square = pulls[k], changes[k], starts[k, 1], starts[k, 2]
@@ -197,7 +208,6 @@ def _follow_each(
                 square -= _sweep(sweeps[swept], column, row, held, pull)
                 swept += 1
             turning = -1
-    return changes, falls
 
 
 @compiled

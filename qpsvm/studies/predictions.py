@@ -2,8 +2,6 @@
 
 import csv
 import os
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -12,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from formulations.base import Array, Indices
-from formulations.errors import InputError
 from qpsvm import text
 from qpsvm.atomic import replacing
 from qpsvm.core.solution import Solution
-from qpsvm.data.labels import Classes, distinct, find_label, listing
+from qpsvm.data.dataset import Dataset
+from qpsvm.data.labels import distinct, listing
 from qpsvm.io.readers.table import Table
 
 
@@ -25,11 +23,15 @@ class Predictions(text.Printed):
     """`truth` is ±1 for a row of one of the model's classes, and 0 for any other."""
 
     model: Solution
-    rows: Indices
+    table: Table
     scores: Array
-    labels: NDArray[Any] | None
     truth: Array
     notes: tuple[str, ...]
+
+    @property
+    def rows(self) -> Indices:
+        rows = self.table.source_rows
+        return np.arange(len(self.scores)) if rows is None else rows
 
     @property
     def scored(self) -> int:
@@ -37,7 +39,8 @@ class Predictions(text.Printed):
 
     @property
     def correct(self) -> int:
-        return int(np.count_nonzero(np.where(self.scores > 0, 1, -1) == self.truth))
+        """A score of exactly 0 is a mistake, as it is in training."""
+        return int(np.count_nonzero(self.truth * self.scores > 0))
 
     @property
     def accuracy(self) -> float | None:
@@ -53,7 +56,9 @@ class Predictions(text.Printed):
         facts = [("model", f"{self.model.formulation!r}, {self.model.status}")]
         facts.append(("predicted", counts))
         if self.accuracy is not None:
-            facts.append(("accuracy", f"{self.accuracy:.4f} ({self.correct:,} of {self.scored:,})"))
+            column = f" in {self.table.label_name!r}" if self.table.label_name else ""
+            counted = f"{self.correct:,} of {self.scored:,}{column}"
+            facts.append(("accuracy", f"{self.accuracy:.4f} ({counted})"))
         return text.table(facts)
 
     def to_dict(self) -> dict[str, Any]:
@@ -62,53 +67,53 @@ class Predictions(text.Printed):
             "accuracy": self.accuracy,
             "correct": self.correct,
             "scored": self.scored,
+            "label_name": self.table.label_name,
             "rows": self.rows,
+            "ids": self.table.carried,
             "predictions": self.model.data.classes.decode(self.scores),
             "scores": self.scores,
         }
 
     def write_csv(self, path: str | os.PathLike[str]) -> None:
         columns = {name: each.tolist() for name, each in self._columns().items()}
-        for name in columns.keys() & {"prediction", "label"}:
+        for name in columns.keys() - {"row", "score"}:
             columns[name] = map(cache(text.spreadsheet_safe), columns[name])
         with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
             writer = csv.writer(stream)
-            writer.writerow(columns)
+            writer.writerow(map(text.spreadsheet_safe, columns))
             writer.writerows(zip(*columns.values(), strict=True))
 
     def __str__(self) -> str:
         return f"{text.long_table(self._columns())}\n\n{self.summary}"
 
     def _columns(self) -> dict[str, NDArray[Any]]:
-        columns = {
-            "row": self.rows,
+        own = {
             "prediction": self.model.data.classes.decode(self.scores),
             "score": self.scores,
-            "label": self.labels,
+            "label": self.table.labels,
         }
+        ids = {
+            name + " (id)" * (name in ("row", *own)): each
+            for name, each in self.table.carried.items()
+        }
+        columns = {"row": self.rows, **ids, **own}
         return {name: each for name, each in columns.items() if each is not None}
 
 
 def predict_table(model: Solution, table: Table) -> Predictions:
     """The table must have the model's columns, in its order, as `read_for_model` gives them."""
     scores = model.decision_function(table.X)
-    rows = np.arange(len(scores)) if table.source_rows is None else table.source_rows
     truth = np.zeros(len(scores))
     notes: list[str] = []
     if table.labels is not None:
-        truth, notes = _truth(table.labels, model.data.classes)
-    return Predictions(model, rows, scores, table.labels, truth, (*table.notes, *notes))
+        truth, notes = _truth(table.labels, model.data)
+    return Predictions(model, table, scores, truth, (*table.notes, *notes))
 
 
-def _truth(labels: NDArray[Any], classes: Classes) -> tuple[Array, list[str]]:
-    known = [classes.positive, *([] if classes.against_rest else [classes.negative])]
-    truth, strangers = np.full(len(labels), -1.0 if classes.against_rest else 0.0), []
-    for label in dict.fromkeys(distinct(labels)):
-        named = _class_named(label, known)
-        if named is None:
-            strangers.append(label)
-        else:
-            truth[labels == label] = 1.0 if named == classes.positive else -1.0
+def _truth(labels: NDArray[Any], trained: Dataset) -> tuple[Array, list[str]]:
+    classes, signs = trained.classes, trained.signs_of(labels)
+    truth = np.where(signs, signs, -1.0 if classes.against_rest else 0.0)
+    strangers = distinct(labels[signs == 0]) if not signs.all() else []
     notes: list[str] = []
     if not truth.all():
         notes.append(
@@ -119,14 +124,3 @@ def _truth(labels: NDArray[Any], classes: Classes) -> tuple[Array, list[str]]:
     elif classes.against_rest and truth.max() < 0:
         notes.append(f"no row is {classes.positive!r}: {listing(strangers)} count as the rest")
     return truth, notes
-
-
-def _class_named(label: Any, known: Sequence[Any]) -> Any:
-    """The class that a file's label means: a file has lost the labels' types, and maybe case."""
-    with suppress(InputError):
-        return find_label(label, known)
-    for each in known:
-        with suppress(InputError):
-            find_label(each, [label])
-            return each
-    return None

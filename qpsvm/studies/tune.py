@@ -61,7 +61,8 @@ def tune(
     `tune(X, y)` takes the soft margin, or with `lams` the hinge form. The rows are split 60/20/20,
     stratified. `folds` cross-validates on the rows outside the test part instead: it is a number,
     a scikit-learn splitter, or pairs of training and validation rows, which leave the rest for the
-    test. `standardize` is fitted on each training part. `time_limit` is for each solve.
+    test. Standardizing and the means for missing cells are fitted on each training part.
+    `time_limit` is for each solve.
     The other keywords are those of `solve`.
 
     The choice is refitted on every row outside the test part, and only then is that part read.
@@ -87,9 +88,10 @@ def tune(
 
     solution, test_error = None, None
     if best := best_of(candidates):
-        solution = fit(best[0].formulation, data.take(split.development).transformed(*transform))
+        filled = data.filled_from(split.development)
+        solution = fit(best[0].formulation, filled.take(split.development).transformed(*transform))
         if solution.status is Status.OPTIMAL and len(split.test):
-            test_error = _error(solution, data.take(split.test))
+            test_error = _error(solution, filled.take(split.test))
     return Tuning(data, split, candidates, solution, test_error)
 
 
@@ -155,9 +157,11 @@ def _score_path(
     transform: tuple[bool, Any],
     fit: Callable[..., Solution],
 ) -> list[_Score]:
+    data = data.filled_from(fold.training)
     training = data.take(fold.training).transformed(*transform)
     validation = data.take(fold.validation)
     formulations = [point.formulation for point in grid]
+    _, training = fitted(formulations[0], training)
     if kernel := formulations[0].kernel:
         kernel, training, validation = with_stored_kernel(
             kernel, formulations[0].offset, training, validation

@@ -131,6 +131,7 @@ class Tuning(text.Printed):
         """The attributes by name, as `--json` gives them."""
         names = "ok message parameter C lam ties validation_error test_error solution"
         return {name: getattr(self, name) for name in names.split()} | {
+            "label_name": self.data.label_name,
             "table": self._rows(),
             "test_rows": self.data.row_numbers[self.split.test],
         }

@@ -129,5 +129,6 @@ def test_missing_cells_get_the_training_means(frame, options):
     found, notes = predicted("new.csv", "--missing", "mean")
     filled = new.fillna(frame[["a", "b"]].mean())
     assert found["scores"] == pytest.approx(qpsvm.load("model").decision_function(filled))
-    assert "its mean in the training data" in notes
-    assert "line 2, column 'a'" in run("predict", "model", "new.csv").stderr
+    assert "its mean in the training rows" in notes
+    assert predicted("new.csv")[0] == found
+    assert "line 2, column 'a'" in run("predict", "model", "new.csv", "--missing", "error").stderr

@@ -66,7 +66,7 @@ def test_a_solver_that_lies_is_not_believed(monkeypatch):
     def lie(problem, *_):
         for variable in problem.variables():
             variable.value = np.ones(variable.shape)
-        return Run("optimal", compiled=())
+        return Run("optimal", list)
 
     monkeypatch.setattr(declared, "run_solver", lie)
     solution = qpsvm.solve(SOFT, *blobs(), solver="osqp", polish=False)

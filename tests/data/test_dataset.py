@@ -65,7 +65,7 @@ def test_standardizing_is_weighted_and_spares_constant_columns():
     for given in (rows, sparse.csr_array(rows)):
         data = qpsvm.as_dataset(given, y, sample_weight=weights).standardized()
         assert_close(data.standardizer.scale, expected, 1e-12)
-        assert sparse.issparse(data.X) == sparse.issparse(given)
+        assert np.abs(weights @ data.X).max() < 1e-12
 
 
 @pytest.mark.usefixtures("either_loops")

@@ -80,7 +80,7 @@ def test_bad_feature_maps_are_refused():
     ("build", "words"),
     [
         (lambda: qpsvm.RBF(0), "gamma"),
-        (lambda: qpsvm.RBF("auto"), "scale"),
+        (lambda: qpsvm.RBF("wide"), "scale"),
         (lambda: qpsvm.Polynomial(1.5), "degree"),
         (lambda: qpsvm.Polynomial(coef0=np.nan), "coef0"),
         (lambda: qpsvm.PolynomialFeatures(coef0=-1), "no real features"),

@@ -10,7 +10,6 @@ multipliers leave L unbounded, so z ranges over a box in which every variable ma
 or grow to rival the constants it is compared with.
 """
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,6 +22,7 @@ from formulations.base import Array
 from formulations.errors import InputError, require_positive
 from qpsvm.certify.conic.cones import Cone, Origin, Orthant, cone_of
 from qpsvm.certify.conic.matrices import UNCOMPILABLE, ConicForm, compiled_form, conic_form
+from qpsvm.certify.conic.solving import Compiled
 from qpsvm.certify.conic.terms import (
     constants_of,
     dense,
@@ -77,9 +77,9 @@ class Certificate:
     by_constraint: list[Any]  # the same multipliers, as each of the problem's cones has them
 
     @classmethod
-    def of(cls, problem: cp.Problem, compiled: Any, result: Any) -> list[Self]:
+    def of(cls, compiled: Compiled, result: Any) -> list[Self]:
         """One, or none if the run is of no use."""
-        form, cones = compiled_form(problem, *compiled), [*map(cone_of, problem.constraints)]
+        form, cones = compiled_form(compiled), [*map(cone_of, compiled.problem.constraints)]
         if form is None or not np.isfinite(result.z).all():
             return []
         by_constraint = [cone and cone.multipliers() for cone in cones]
@@ -111,7 +111,7 @@ def check_values(
     gap that is small beside the whole objective says nothing of it unless it is small beside that.
     """
     try:
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        with np.errstate(all="ignore"):
             _require_checkable(problem)
             by_id = {each.id: name for name, each in names.items()}
             return _check(problem, tol, by_id, pinned, certificate)

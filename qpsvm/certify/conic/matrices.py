@@ -12,6 +12,7 @@ from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver
 from scipy import sparse
 
 from formulations.base import Array, Indices, Matrix
+from qpsvm.certify.conic.solving import Compiled
 
 UNCOMPILABLE = (ValueError, NotImplementedError, cp.SolverError, cp.DCPError)
 _LARGEST_SVD = 5_000_000  # cells
@@ -197,9 +198,10 @@ def conic_form(
     return _assembled(data | kept, inverse, reader, probe.size)
 
 
-def compiled_form(problem: cp.Problem, data: Any, chain: Any, inverse: Any) -> ConicForm | None:
+def compiled_form(run: Compiled) -> ConicForm | None:
     """The form that cvxpy compiled for Clarabel; None if it stores a variable packed."""
-    stand_ins, compiled = chain.compose_var_id_map(), data["param_prob"]
+    problem, data, inverse = run.problem, run.data, run.inverse
+    stand_ins, compiled = run.chain.compose_var_id_map(), data["param_prob"]
     places = []
     for variable in problem.variables():
         own, *others = stand_ins.get(variable.id, [variable.id])

@@ -1,6 +1,5 @@
 """How large a cvxpy expression is before its terms cancel."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -12,6 +11,7 @@ from scipy import sparse
 
 from formulations.base import Array
 from formulations.expressions import addends, variable_ids
+from qpsvm.certify.conic.solving import Compiled
 
 _NUDGE = 1e-6
 
@@ -29,8 +29,10 @@ def minimized(problem: cp.Problem) -> cp.Expression:
 def solved_finely(problem: cp.Problem, tol: float) -> bool:
     """Whether Clarabel left values in a problem that the check itself poses."""
     accuracy = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tol)
-    with suppress(cp.SolverError), warnings.catch_warnings(action="ignore"):
-        problem.solve(cp.CLARABEL, **accuracy)
+    with suppress(cp.SolverError), np.errstate(all="ignore"):
+        compiled = Compiled.of(problem, cp.CLARABEL, accuracy)
+        if solution := compiled.read(compiled.solve(accuracy)):
+            problem.unpack(solution)
     return problem.status in cp.settings.SOLUTION_PRESENT
 
 

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from tokenize import TokenError
 from typing import Any, TypeAlias
 
@@ -35,6 +35,7 @@ _TAGS: dict[str, Callable[[str], Any]] = {
     "$bytes": bytes.fromhex,
     "$date": date.fromisoformat,
     "$datetime": datetime.fromisoformat,
+    "$seconds": lambda text: timedelta(seconds=float(text)),
 }
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError, TokenError),
@@ -109,6 +110,8 @@ def _tagged(value: Any) -> Any:
         return {"$bytes": value.hex()}
     if isinstance(value, date):
         return {"$datetime" if isinstance(value, datetime) else "$date": value.isoformat()}
+    if isinstance(value, timedelta):
+        return {"$seconds": repr(value.total_seconds())}
     if value is None or isinstance(value, str | int | float):
         return value
     raise InputError(

@@ -14,13 +14,14 @@ from qpsvm.core.report import Basis, Condition, Report
 from qpsvm.core.solution import Solution, Status
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import Classes
-from qpsvm.data.rows import Rows
 from qpsvm.data.standardize import Standardizer
 from qpsvm.io.models.archive import Arrays, Header, opened_archive, write_archive
 from qpsvm.io.models.expansions import expansion_from, expansion_parts
+from qpsvm.io.models.field_types import require_types
 from qpsvm.io.models.maps import map_from, map_parts
 from qpsvm.io.models.parts import numbers
 from qpsvm.io.models.recipes import formulation_from, recipe_of
+from qpsvm.io.models.schemas import schema_from
 from qpsvm.text import printable
 
 _AS_THEY_ARE = ("solver", "message", "seconds", "objective", "margin_bound")
@@ -37,7 +38,6 @@ class SavedData(Dataset):
     """
 
     rows_trained_on: int
-    means: Array
     recorded_print: Array | None
 
     @property
@@ -45,17 +45,12 @@ class SavedData(Dataset):
         return self.recorded_print
 
     @property
+    def is_as_given(self) -> bool:
+        return True
+
+    @property
     def n(self) -> int:
         return self.rows_trained_on
-
-
-def column_means(data: Dataset) -> Array:
-    """Each column's mean over the training rows, before any standardizing."""
-    if isinstance(data, SavedData):
-        return data.means
-    used = data.weights > 0
-    means, standardizer = Rows(data.X).combine(used / used.sum()), data.standardizer
-    return means if standardizer is None else means * standardizer.scale + standardizer.mean
 
 
 def save(solution: Solution, path: str | os.PathLike[str]) -> None:
@@ -76,6 +71,7 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
             "classes": vars(data.classes),
             "feature_names": data.feature_names,
             "label_name": data.label_name,
+            "schema": {**vars(data.schema), "places": None},
         },
         "kkt": solution.kkt and solution.kkt.to_dict(),
         "raw_kkt": solution.raw_kkt and solution.raw_kkt.to_dict(),
@@ -85,8 +81,9 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, Any] = {
         "theta": solution.theta,
         "alpha": solution.alpha,
-        "column_means": column_means(data),
+        "column_means": data.means,
         "weights": data.weights if len(data.weights) else None,
+        "places": data.schema.places,
         "fingerprint": solution.data.fingerprint,
         "mean": standardizer and standardizer.mean,
         "scale": standardizer and standardizer.scale,
@@ -115,6 +112,7 @@ def load(path: str | os.PathLike[str], *, kernel: Any = None, features: Any = No
     If its kernel or feature map was a function of yours, pass that again.
     """
     with opened_archive(path) as (header, found):
+        require_types(header)
         arrays = {name: found[name] for name in header["arrays"]}
         data = _data(header["data"], arrays)
         interval, theta0 = header["theta0_interval"], float(header["theta0"])
@@ -172,8 +170,9 @@ def _data(described: Header, arrays: Arrays) -> Dataset:
         standardizer=standardizer,
         source_rows=source_rows,
         label_name=described["label_name"],
+        schema=schema_from(described, arrays),
         rows_trained_on=n,
-        means=numbers(arrays, "column_means", d),
+        given_means=numbers(arrays, "column_means", d),
         recorded_print=numbers(arrays, "fingerprint", 2) if "fingerprint" in arrays else None,
     )
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from formulations.errors import InputError
@@ -39,24 +40,28 @@ def as_text(cell: object) -> str | None:
     """The cell as a category or a class, without stray spaces; None if it is missing."""
     if isinstance(cell, float):
         return None if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
-    text = " ".join(str(cell).split())
+    text = unicodedata.normalize("NFC", " ".join(str(cell).split()))
     return None if text in MISSING_MARKS else text
 
 
-def decimal_mark(cells: Iterable[str]) -> str:
-    """The mark under which these cells are numbers. `1,234` alone could be either."""
-    only_point = only_comma = 0
+def decimal_mark(cells: Iterable[str], delimiter: str, usual: str | None) -> str:
+    """The mark of the first cell that only one mark makes a number, or else the `usual` one.
+
+    `1,234` could have either. So could `1.234`, between delimiters that go with decimal commas.
+    """
     unclear = None
     for cell in cells:
         if "," in cell or "." in cell:
             point, comma = as_number(cell, "."), as_number(cell, ",")
-            only_point += point is not None and comma is None
-            only_comma += comma is not None and point is None
-            if "," in cell and point is not None and comma is not None:
+            if (point is None) != (comma is None):
+                return "," if point is None else "."
+            if point is not None and not math.isnan(point):
+                if "," not in cell and delimiter in ", ":
+                    return "."
                 unclear = cell
-    if unclear and not (only_point or only_comma):
+    if unclear and usual is None:
         raise InputError(
-            f"the comma in {unclear!r} could mark decimals or thousands: say which with "
-            "--decimal ',' or --decimal '.'"
+            f"the mark in {unclear!r} could be for decimals or for thousands: give the decimal "
+            "mark with --decimal ',' or --decimal '.'"
         )
-    return "," if only_comma > only_point else "."
+    return usual or "."

@@ -1,8 +1,8 @@
 """Read one column of cells as numbers, as categories or as labels."""
 
 import math
-import unicodedata
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from formulations.base import Indices
+from formulations.errors import InputError
+from qpsvm.data.labels import listing
 from qpsvm.io.readers.cells import as_number, as_text
 from qpsvm.io.readers.sheet import Column
 
@@ -22,7 +24,6 @@ class Categories:
 
     values: list[str]
     codes: Indices
-    respelt: tuple[str, str] | None  # one spelling that was read as another
 
 
 def numbers_of(column: Column, decimal: str) -> tuple[Column, Indices]:
@@ -35,47 +36,60 @@ def numbers_of(column: Column, decimal: str) -> tuple[Column, Indices]:
     return np.array(parsed, dtype=float)[codes], np.flatnonzero(is_text[codes])
 
 
-def categories_of(column: Column) -> Categories:
-    """Spellings that differ only in case are one category, under the commonest of them."""
+def categories_of(column: Column, ignore_case: bool | None = False) -> Categories:
+    """With `ignore_case`, spellings that differ only in case go under the commonest of them."""
     codes, cells = _factorize(column)
     texts = [as_text(cell) for cell in cells]
     counts = np.bincount(codes + 1, minlength=len(cells) + 1)[1:]
     by_count = [text for place in np.argsort(-counts, kind="stable") if (text := texts[place])]
-    spelling = {fold(text): text for text in reversed(by_count)}
-    key: Callable[[str], str] = fold
-    if len(spelling) == 1:  # case is all that tells the values apart
-        spelling, key = {text: text for text in by_count}, str
+    key = str.casefold if ignore_case else str
+    spelling = {key(text): text for text in reversed(by_count)}
     keys = sorted(spelling)
     values = [spelling[each] for each in keys]
-    changed = [(text, spelling[key(text)]) for text in by_count if text != spelling[key(text)]]
-    if changed and values != sorted(values):
-        # The greater label is the positive class, and a stray capital must not decide that.
-        values, changed = keys, [(text, key(text)) for text in by_count if text != key(text)]
     places = {each: place for place, each in enumerate(keys)}
     recode = np.array([*(places[key(text)] if text else -1 for text in texts), -1])
-    return Categories(values, recode[codes], changed[0] if changed else None)
+    # The greater label is the positive class, and a stray capital must not decide that.
+    return Categories(values if values == sorted(values) else keys, recode[codes])
 
 
-def labels_of(column: Column, decimal: str) -> tuple[NDArray[Any], NDArray[np.bool_], list[str]]:
-    """The labels (numbers if all are, else text), where they are missing, and any notes."""
+def labels_of(column: Column, decimal: str) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """The labels (numbers if all are, else text), and where they are missing."""
     if column.dtype.kind in "biuf":
-        return _whole_if_possible(column), np.isnan(column), []
+        return _whole_if_possible(column), np.isnan(column)
     categories = categories_of(column)
     gaps = categories.codes < 0
     numbers = np.array([as_number(value, decimal) for value in categories.values], dtype=float)
-    if not np.isnan(numbers).any():
-        labels = _whole_if_possible(np.append(numbers, math.nan)[categories.codes])
-        truths = {fold(value) for value in categories.values} <= {"true", "false"}
-        return labels.astype(bool) if truths else labels, gaps, []
-    notes = []
-    if categories.respelt:
-        given, read = categories.respelt
-        notes.append(f"labels that differ only in case are one class: {given!r} is {read!r}")
-    return np.array(categories.values)[categories.codes], gaps, notes
+    if np.isnan(numbers).any():
+        return np.array(categories.values)[categories.codes], gaps
+    labels = _whole_if_possible(np.append(numbers, math.nan)[categories.codes])
+    truths = {value.lower() for value in categories.values} <= {"true", "false"}
+    return labels.astype(bool) if truths else labels, gaps
 
 
-def fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+def one_spelling(
+    labels: NDArray[Any], ignore_case: bool | None, chosen: Sequence[Any]
+) -> tuple[NDArray[Any], bool | None, tuple[str, ...]]:
+    """The labels with their case settled, the `ignore_case` for a model to keep, and any note.
+
+    Unasked, spellings are merged only where that alone leaves two classes to train on.
+    """
+    if labels.dtype.kind != "U" or ignore_case is False:
+        return labels, ignore_case, ()
+    spellings = np.unique(labels).tolist()
+    kinds = Counter(map(str.casefold, spellings))
+    twins = [each for each in spellings if kinds[each.casefold()] > 1]
+    if not twins:
+        return labels, ignore_case, ()
+    if ignore_case or (len(kinds) == 2 and not chosen):
+        merged = categories_of(labels, ignore_case=True)
+        note = f"labels that differ only in case are one class: {listing(twins)}"
+        return np.array(merged.values)[merged.codes], ignore_case, (note,)
+    if len(kinds) > 1 and any(kinds[str(each).casefold()] > 1 for each in chosen):
+        raise InputError(
+            f"the labels {listing(twins)} differ only in case: make them one class with "
+            "--ignore-case, or keep them apart with --no-ignore-case"
+        )
+    return labels, False, ()
 
 
 def _whole_if_possible(labels: Column) -> Column:

@@ -1,46 +1,62 @@
 """Delimited text: CSV, TSV and their kin."""
 
 import re
-import unicodedata
-import warnings
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from io import StringIO
 from itertools import islice
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from formulations.errors import InputError
-from qpsvm.io.readers.cells import MISSING_MARKS, as_text
-from qpsvm.io.readers.layout import Layout, Record, find_layout, records
+from qpsvm.data.schema import Schema
+from qpsvm.io.readers.cells import MISSING_MARKS, as_text, decimal_mark
+from qpsvm.io.readers.layout import Layout, Record, find_delimiter, find_layout, records
 from qpsvm.io.readers.options import WHITESPACE, ReadOptions
-from qpsvm.io.readers.sheet import Column, Sheet, numbered
-from qpsvm.io.readers.source import is_comment, open_text, text_codec
+from qpsvm.io.readers.sheet import Column, Sheet, distinct_names, numbered
+from qpsvm.io.readers.source import head_of, is_comment, open_text, text_codec
 from qpsvm.limits import require_memory
 
 _BLOCK_BYTES = 1 << 20
 
 
-def read_delimited(path: Path, head: list[str], options: ReadOptions) -> Sheet:
-    layout = find_layout(head, options)
-    rows = path.stat().st_size * len(head) / sum(map(len, head))
+def read_delimited(source: Path | str, options: ReadOptions, known: Schema | None = None) -> Sheet:
+    """A file, or the text of one. What is `known` from training settles what has two readings."""
+    known = known or Schema()
+    opened: Callable[[], IO[str]] = (
+        partial(open_text, source, options.encoding)
+        if isinstance(source, Path)
+        else partial(StringIO, source, newline="")
+    )
+    with opened() as stream:
+        head = head_of(stream)
+    delimiter = options.delimiter or find_delimiter(head)
+    layout = find_layout(head, delimiter, options.header, known.header)
+    size = source.stat().st_size if isinstance(source, Path) else len(source)
+    rows = size * len(head) / sum(map(len, head))
     require_memory(
         2 * 8 * rows * layout.width,  # the columns, then the matrix
         f"a table of about {rows:,.0f} × {layout.width:,}",
         "use fewer rows, a LIBSVM file if it is sparse, or a memory-mapped array from Python",
     )
-    columns = _parse(path, layout, options.encoding, _may_be_padded(path, head[: layout.skip]))
-    line_of = partial(_line_of, path, layout, options.encoding)
-    empty = _empty_rows(columns)
-    if len(empty):
+    text = _Text(opened, layout)
+    decimal = options.decimal or decimal_mark(text.marked_cells(), delimiter, known.decimal)
+    # Given a path, pandas reads on several threads; but it miscounts any unusual lines.
+    top = "".join(head[: layout.skip])
+    is_plain = not (layout.commented or '"' in top or any(line.endswith("\r") for line in head))
+    if isinstance(source, Path) and is_plain and size > _BLOCK_BYTES:
+        padded, codec = _has_spaces(source, len(top)), text_codec(options.encoding)
+        columns = _parse(source.absolute(), layout, decimal, padded, encoding=codec)
+    else:
+        columns = _parse(StringIO("".join(text.lines())), layout, decimal, True)
+    if empty := _empty_rows(columns):
         # A row of missing marks is data with gaps; only a row with nothing in it is no row.
-        blank = _blank_rows(path, layout, options.encoding, empty)
+        blank = text.blank_rows(empty)
         columns = [np.delete(column, blank) for column in columns]
-    if not len(columns[0]):
-        raise InputError("it has no rows of data")
     header = layout.header or []
     header = header + [""] * (len(columns) - len(header))
     used = [i for i, column in enumerate(columns) if header[i] or not _is_empty(column)]
@@ -49,41 +65,78 @@ def read_delimited(path: Path, head: list[str], options: ReadOptions) -> Sheet:
     notes = layout.notes
     if edges.stop < len(columns) and not layout.header:
         notes += (f"{numbered(edges.stop)} is empty and was left out",)
-    names = _distinct_names(header[edges])
-    return Sheet(columns[edges], names, bool(layout.header), layout.decimal, notes, line_of)
+    return Sheet(
+        columns[edges],
+        distinct_names(header[edges]),
+        bool(layout.header),
+        decimal,
+        notes,
+        text.line_of,
+        lambda column: text.as_written(edges.start + column),
+    )
 
 
-def _may_be_padded(path: Path, above_data: list[str]) -> bool:
+@dataclass(frozen=True)
+class _Text:
+    """Walks through the rows of data, for what pandas does not tell."""
+
+    opened: Callable[[], IO[str]]
+    layout: Layout
+
+    def lines(self) -> Iterator[str]:
+        """Every line, with those that hold no data made blank."""
+        with self.opened() as stream:
+            for place, line in enumerate(stream):
+                is_data = place >= self.layout.skip and not (
+                    self.layout.commented and is_comment(line)
+                )
+                yield line.rstrip("\r\n") * is_data + "\n"
+
+    def rows(self) -> Iterator[Record]:
+        return (row for row in records(self.lines(), self.layout.delimiter) if row.filled)
+
+    def marked_cells(self) -> Iterator[str]:
+        comma = '"' if self.layout.delimiter == "," else ","
+        lines = (line for line in self.lines() if "." in line or comma in line)
+        return (cell for row in records(lines, self.layout.delimiter) for cell in row.cells)
+
+    def blank_rows(self, suspects: set[int]) -> list[int]:
+        # These are the rows that pandas returns: it passes over lines with no delimiter or text.
+        every = records(self.lines(), self.layout.delimiter)
+        rows = islice((row for row in every if row.cells[1:] or row.filled), max(suspects) + 1)
+        return [place for place, row in enumerate(rows) if place in suspects and not row.filled]
+
+    def line_of(self, row: int) -> int:
+        return next((each.line for each in islice(self.rows(), row, None)), row + 1)
+
+    def as_written(self, column: int) -> Column:
+        return np.array(["".join(row.cells[column : column + 1]) for row in self.rows()], object)
+
+
+def _has_spaces(path: Path, start: int) -> bool:
     """Passing over spaces slows pandas by a third, so a large file is first searched for one."""
-    if path.stat().st_size < _BLOCK_BYTES:
-        return True
     with path.open("rb") as stream:
-        stream.seek(sum(map(len, above_data)))
+        stream.seek(start)
         return any(b" " in block for block in iter(partial(stream.read, _BLOCK_BYTES), b""))
 
 
-def _parse(path: Path, layout: Layout, encoding: str, padded: bool) -> list[Column]:
+def _parse(source: Any, layout: Layout, decimal: str, padded: bool, **more: Any) -> list[Column]:
     import pandas as pd
 
-    # Given a path, pandas reads on several threads; but it miscounts lines after a lone return.
-    source: Path | StringIO = path.absolute()
-    if layout.commented or layout.bare_returns:
-        source = StringIO("".join(_lines(path, layout, encoding)))
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            frame = pd.read_csv(
-                source,
-                sep=r"\s+" if layout.delimiter == WHITESPACE else layout.delimiter,
-                decimal=layout.decimal,
-                header=None,
-                names=range(layout.width),
-                skiprows=layout.skip,
-                skipinitialspace=padded,
-                na_values=MISSING_MARKS,
-                keep_default_na=False,
-                encoding=text_codec(encoding),
-            )
+        frame = pd.read_csv(
+            source,
+            sep=r"\s+" if layout.delimiter == WHITESPACE else layout.delimiter,
+            decimal=decimal,
+            header=None,
+            names=range(layout.width),
+            skiprows=layout.skip,
+            skipinitialspace=padded,
+            na_values=MISSING_MARKS,
+            keep_default_na=False,
+            low_memory=False,
+            **more,
+        )
     except pd.errors.ParserError as error:
         if ragged := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
             usual, line, found = ragged.groups()
@@ -109,40 +162,3 @@ def _empty_rows(columns: list[Column]) -> set[int]:
     for column in columns[:-1]:
         rows = rows[_gaps(column[rows])]
     return set(rows.tolist())
-
-
-def _lines(path: Path, layout: Layout, encoding: str) -> Iterator[str]:
-    with open_text(path, encoding) as stream:
-        for line in stream:
-            yield "\n" if layout.commented and is_comment(line) else line.rstrip("\r\n") + "\n"
-
-
-def _data_records(path: Path, layout: Layout, encoding: str) -> Iterator[Record]:
-    return islice(records(_lines(path, layout, encoding), layout.delimiter), layout.skip, None)
-
-
-def _blank_rows(path: Path, layout: Layout, encoding: str, suspects: set[int]) -> list[int]:
-    # These are the rows that pandas returns: it passes over lines with no delimiter or text.
-    rows = (row for row in _data_records(path, layout, encoding) if row.cells[1:] or row.filled)
-    return [
-        place
-        for place, row in enumerate(islice(rows, max(suspects) + 1))
-        if place in suspects and not row.filled
-    ]
-
-
-def _line_of(path: Path, layout: Layout, encoding: str, row: int) -> int:
-    lines = (each.line for each in _data_records(path, layout, encoding) if each.filled)
-    return next(islice(lines, row, None), row + 1)
-
-
-def _distinct_names(header: list[str]) -> tuple[str, ...]:
-    names = [unicodedata.normalize("NFC", " ".join(name.split())) for name in header]
-    seen: Counter[str] = Counter()
-    for place, name in enumerate(names):
-        seen[name] += 1
-        if not name:
-            names[place] = numbered(place)
-        elif seen[name] > 1:
-            names[place] = f"{name} ({seen[name]})"
-    return tuple(names)

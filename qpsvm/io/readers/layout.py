@@ -1,21 +1,22 @@
-"""How a delimited file is laid out: its delimiter, decimal mark, header and first row of data."""
+"""How a delimited file is laid out: its delimiter, its header and its first row of data."""
 
 import csv
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from formulations.errors import InputError
-from qpsvm.io.readers.cells import as_number, decimal_mark
-from qpsvm.io.readers.options import WHITESPACE, ReadOptions
+from qpsvm.io.readers.cells import as_number
+from qpsvm.io.readers.options import WHITESPACE
 from qpsvm.io.readers.source import is_comment
 
+LABEL_NAMES = {"label", "class", "target", "y"}
 _DELIMITERS = (",", ";", "\t", "|", WHITESPACE)
-_LABEL_NAMES = {"label", "labels", "class", "target", "y", "outcome", "category"}
 _SAMPLE_LINES = 20
-_SAMPLE_CELLS = 20_000
+_UNIT = re.compile(r"([^\W\d]|[\[(%°]).*|-?")
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,9 @@ class Record:
 @dataclass(frozen=True)
 class Layout:
     delimiter: str
-    decimal: str
     header: list[str] | None
-    skip: int  # records above the data
+    skip: int  # lines above the data
     width: int
-    bare_returns: bool  # whether a lone carriage return ends any line
     commented: bool  # whether comments stand among the rows
     notes: tuple[str, ...]
 
@@ -57,41 +56,7 @@ def records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
         raise InputError(f"line {reader.line_num} cannot be split into cells ({error})") from None
 
 
-def find_layout(head: list[str], options: ReadOptions) -> Layout:
-    delimiter = options.delimiter or _find_delimiter(head)
-    everything = list(records(head, delimiter))
-    rows = [row for row in everything if row.filled]
-    if not rows:
-        raise InputError("it has no rows of data")
-    plain = [row for row in rows if not is_comment(row.cells[0])] or rows
-    sample = islice((cell for row in reversed(plain) for cell in row.cells), _SAMPLE_CELLS)
-    decimal = options.decimal or decimal_mark(sample)
-    body = _Body(plain[len(plain) // 2 :], decimal)
-    header, start = _find_header(rows, body, options.header)
-    data = [row for row in rows[start:] if not is_comment(row.cells[0]) or body.resembles(row)]
-    if not data:
-        raise InputError("it has no rows of data")
-    names = None if header is None else _names(header, body)
-    width = max(body.width, len(names or ()))
-    for row in data:
-        if row.width > width:
-            raise InputError(f"line {row.line} has {row.width} cells where others have {width}")
-    notes = tuple(
-        f"line {row.line} is not data and was left out: {' '.join(row.filled)[:60]!r}"
-        for row in rows[:start]
-        if row is not header and not is_comment(row.cells[0])
-    )
-    if header is not None and options.header is None and body.resembles(header):
-        notes += (f"line {header.line} is taken as the header; --no-header makes it data",)
-    width = max(width, *(len(row.cells) for row in data))
-    commented = len(data) < len(rows) - start
-    if commented:
-        notes += ("lines that start with # are comments and were left out",)
-    skip, bare_returns = everything.index(data[0]), any(line.endswith("\r") for line in head)
-    return Layout(delimiter, decimal, names, skip, width, bare_returns, commented, notes)
-
-
-def _find_delimiter(head: list[str]) -> str:
+def find_delimiter(head: list[str]) -> str:
     # The last lines of the head are data, whatever stands above it.
     lines = [line.strip(" \r\n") for line in head if line.strip() and not is_comment(line)]
     lines = lines[len(lines) // 2 :][-_SAMPLE_LINES:]
@@ -111,114 +76,167 @@ def _find_delimiter(head: list[str]) -> str:
     return str(dialect.delimiter)
 
 
+def find_layout(head: list[str], delimiter: str, wanted: bool | None, usual: bool | None) -> Layout:
+    """`wanted` is the user's word on a header, and `usual` settles a first row of two readings."""
+    everything = list(records(head, delimiter))
+    rows = [row for row in everything if row.filled]
+    plain = [row for row in rows if not is_comment(row.cells[0])]
+    if not plain:
+        raise InputError("it has no rows of data")
+    body = _Body(plain)
+    header, first = body.top(wanted, usual)
+    if first is None:
+        raise InputError("it has no rows of data")
+    above = [row for row in rows if row.line < first.line]
+    if header is None and wanted is not False and above and body.is_commented_header(above[-1]):
+        header = Record(above[-1].line, _uncommented(above[-1].cells))
+    names = None if header is None else header.cells
+    if names and len(names) == body.width - 1 and body.ends_filled:
+        names = ["", *names]  # R's write.table gives its row names no heading
+    data = [row for row in rows[len(above) :] if not body.is_comment(row)]
+    width = max(body.width, len(names or ()))
+    for row in data:
+        if row.width > width:
+            raise InputError(f"line {row.line} has {row.width} cells where others have {width}")
+    notes = tuple(
+        f"line {row.line} is not data and was left out: {' '.join(row.filled)[:60]!r}"
+        for row in above
+        if row is not header and not is_comment(row.cells[0])
+    )
+    if commented := len(above) + len(data) < len(rows):
+        notes += ("lines that start with # are comments and were left out",)
+    skip = max((row.line for row in everything if row.line < first.line), default=0)
+    width = max(width, *(len(row.cells) for row in data))
+    return Layout(delimiter, names, skip, width, commented, notes)
+
+
 class _Body:
-    """Rows that are surely data, against which the first rows of the file are judged."""
+    """The later rows, which are surely data, and against which the first ones are judged."""
 
-    def __init__(self, rows: list[Record], decimal: str) -> None:
-        self.decimal = decimal
-        self.width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+    def __init__(self, rows: list[Record]) -> None:
+        self.rows, self.later = rows, rows[len(rows) // 2 :][-_SAMPLE_LINES:]
+        self.width = Counter(len(row.cells) for row in self.later).most_common(1)[0][0]
+        self.ends_filled = any(row.width == self.width for row in self.later)
         votes: Counter[int] = Counter()
-        for row in rows[-_SAMPLE_LINES:]:
-            for column, cell in enumerate(row.cells):
-                number = as_number(cell, decimal)
-                votes[column] += -1 if number is None else not math.isnan(number)
+        for row in self.later:
+            for column, value in enumerate(map(_number, row.cells)):
+                votes[column] += -1 if value is None else not math.isnan(value)
         self.numeric = {column for column, vote in votes.items() if vote > 0}
-        self.ends_filled = any(row.width == self.width for row in rows)
-        words = Counter(
-            (column, cell)
-            for row in rows
-            for column, cell in enumerate(row.cells)
-            if cell and column not in self.numeric
+        self.words = Counter(word for row in rows for word in self._words_of(row))
+
+    def top(self, wanted: bool | None, usual: bool | None) -> tuple[Record | None, Record | None]:
+        """The header, and the first row of data. Only a row that cannot be data is passed over."""
+        start = next((place for place, row in enumerate(self.rows) if self._is_full(row)), 0)
+        named = [row for row in self.rows[: start + 1] if self._is_wide(row) and self._names(row)]
+        header = max(reversed(named), key=self._fit, default=None) if self.numeric else None
+        if wanted is False and header is not None:
+            return None, header
+        rest = [row for row in self.rows if header is None or row.line > header.line]
+        while rest and (self._is_units(rest[0]) if header else self._is_title(rest[0])):
+            rest = rest[1:]
+        if header is None and rest and self._is_header(rest[0], wanted, usual):
+            header, rest = rest[0], rest[1:]
+        return header, next(iter(rest), None)
+
+    def is_comment(self, row: Record) -> bool:
+        """In a column of text, a cell may well start with #."""
+        return is_comment(row.cells[0]) and (0 in self.numeric or not self._is_full(row))
+
+    def is_commented_header(self, row: Record) -> bool:
+        bare = Record(row.line, _uncommented(row.cells))
+        return is_comment(row.cells[0]) and len(bare.cells) == self.width and self._names(bare)
+
+    def _words_of(self, row: Record) -> list[tuple[int, str]]:
+        return [each for each in enumerate(row.cells) if each[1] and each[0] not in self.numeric]
+
+    def _values(self, row: Record) -> list[float | None]:
+        return [_number(cell) for i, cell in enumerate(row.cells) if i in self.numeric]
+
+    def _has_number(self, row: Record) -> bool:
+        return any(value is not None and not math.isnan(value) for value in self._values(row))
+
+    def _is_familiar(self, row: Record) -> bool:
+        return any(self.words[word] > 1 for word in self._words_of(row))
+
+    def _is_full(self, row: Record) -> bool:
+        return self.ends_filled <= (row.width >= self.width) and (
+            self._has_number(row) and None not in self._values(row)
         )
-        self.repeated = {word for word, count in words.items() if count > 1}
 
-    def tally(self, row: Record) -> tuple[int, int]:
-        """How many numbers and how many words the row has where the data has numbers."""
-        values = [as_number(c, self.decimal) for i, c in enumerate(row.cells) if i in self.numeric]
-        words = values.count(None)
-        return sum(value is not None and not math.isnan(value) for value in values), words
-
-    def resembles(self, row: Record) -> bool:
-        if is_comment(row.cells[0]) and (0 in self.numeric or len(row.cells) != self.width):
-            return False
-        if not self.numeric:
-            return len(row.cells) >= self.width and len(row.filled) >= min(2, self.width)
-        numbers, words = self.tally(row)
-        if words:
-            familiar = not self.repeated.isdisjoint(enumerate(row.cells))
-            return (numbers >= words or familiar) and row.width >= self.width
-        if len(row.cells) == 1 < self.width:
-            return False  # a title, even if it is a year
-        return numbers > 0 or "?" in row.cells
-
-    def could_be_named_by(self, row: Record) -> bool:
-        width = len(_uncommented(row))
-        if is_comment(row.cells[0]):
-            # A header may be commented out, but so may a row of data.
-            numbers, words = self.tally(Record(row.line, _uncommented(row)))
-            if self.width not in (width, len(row.cells)) or numbers > words:
-                return False
+    def _is_wide(self, row: Record) -> bool:
         return len(row.cells) >= self.width - 1 and 2 * len(row.filled) > min(self.width - 1, 4)
 
+    def _fit(self, row: Record) -> tuple[bool, bool, int]:
+        return not self._is_units(row), row.width <= self.width, len(set(row.filled))
 
-def _find_header(rows: list[Record], body: _Body, wanted: bool | None) -> tuple[Record | None, int]:
-    """The header, if any, and the place in `rows` of the first row of data."""
-    start = next((place for place, row in enumerate(rows) if body.resembles(row)), len(rows))
-    above = [row for row in rows[:start] if body.could_be_named_by(row)]
-    above = [row for row in above if not is_comment(row.cells[0])] or above[-1:]
-    if wanted is False:
-        plain = [row for row in above if not is_comment(row.cells[0])]
-        return None, rows.index(plain[0]) if plain else start
-    header = max(
-        reversed(above),
-        key=lambda row: (row.width <= body.width, len(set(row.filled))),
-        default=None,
-    )
-    if header is not None:
-        # Under the header only a row of words, such as units, is passed over.
-        below = range(rows.index(header) + 1, start)
-        return header, next((place for place in below if not body.tally(rows[place])[1]), start)
-    if start < len(rows) and (wanted or _is_header(rows[start], rows[start + 1 :], body)):
-        return rows[start], start + 1
-    return None, start
+    def _names(self, row: Record) -> bool:
+        return None in self._values(row) and not (self._has_number(row) or self._is_familiar(row))
 
+    def _is_title(self, row: Record) -> bool:
+        values = [*map(_number, row.filled)]
+        return not (self._is_wide(row) or self._is_familiar(row) or values[0] is not None)
 
-def _is_header(row: Record, rest: list[Record], body: _Body) -> bool:
-    """Whether a first row that could pass for data holds names, such as years or `0,1,2`."""
-    cells = row.cells
-    fresh = [
-        all(other.cells[column : column + 1] != [cell] for other in rest)
-        for column, cell in enumerate(cells)
-    ]
-    if not body.numeric:
-        return all(fresh)
-    if any(new and cell.lower() in _LABEL_NAMES for cell, new in zip(cells, fresh, strict=True)):
-        return True
-    counts = [int(cell) for cell in cells if cell.isdecimal()]
-    counting = len(counts) > 1 and all(b == a + 1 for a, b in pairwise(counts))
-    words = body.tally(row)[1]
-    if counting and len(counts) >= len(cells) - 2:
-        if words or not cells[0] or (len(counts) > 3 and counts[0] < 2 and fresh[-1]):
+    def _is_units(self, row: Record) -> bool:
+        """Words under the numbers, and nothing where a class would be."""
+        blank = {place for place, cell in enumerate(row.cells) if cell in ("", "-")}
+        has_class = not blank or set(range(self.width)) - self.numeric - blank
+        return not has_class and self._names(row) and all(map(_UNIT.fullmatch, row.cells))
+
+    def _is_header(self, row: Record, wanted: bool | None, usual: bool | None) -> bool:
+        """For a first row that is not plainly words above numbers."""
+        if wanted is not None:
+            return wanted
+        others = [each for each in self.rows if each.line > row.line]
+        new = [
+            all(other.cells[column : column + 1] != [cell] for other in others)
+            for column, cell in enumerate(row.cells)
+        ]
+        if any(
+            is_new and c.lower() in LABEL_NAMES for c, is_new in zip(row.cells, new, strict=True)
+        ):
             return True
-        if len(counts) == len(cells) and counts[0] == 0 and fresh[-1] and len(rest) > 3:
+        last = row.width - 1
+        classes = Counter(other.cells[last] for other in others if other.width == row.width)
+        odd_class = new[last] and bool(classes) and min(classes.values()) > 1
+        if not self.numeric and all(new) and odd_class and usual is None:
             return True
-    if words:
-        word = next(cells[i] for i in body.numeric if as_number(cells[i], body.decimal) is None)
-        raise InputError(
-            f"line {row.line} has both numbers and the text {word!r}, so it could be a header or "
-            "data: say which with --header or --no-header"
+        is_unclear = (
+            None in self._values(row)
+            or (odd_class and (last not in self.numeric or self._counts(row, 3)))
+            or (not self.numeric and all(new))
+            or self._counts(row, 3, start=0)
+            or (self._counts(row, min(3, self.width)) and not self._has_whole_features(others))
         )
-    return False
+        if is_unclear and usual is None:
+            raise InputError(
+                f"line {row.line}, {' '.join(row.filled)[:60]!r}, could be a header or data: say "
+                "which with --header or --no-header"
+            )
+        return bool(is_unclear and usual)
+
+    def _counts(self, row: Record, fewest: int, start: int | None = None) -> bool:
+        """Whether its numbers rise in even steps, as those of columns, years or bands do."""
+        cells = [cell for cell in row.filled if _number(cell) is not None]
+        if len(cells) < fewest or not all(map(str.isdecimal, cells)):
+            return False
+        steps = {int(b) - int(a) for a, b in pairwise(cells)}
+        start = 0 if len(cells) < 3 else start
+        return len(steps) == 1 and min(steps) > 0 and start in (None, int(cells[0]))
+
+    def _has_whole_features(self, others: list[Record]) -> bool:
+        features = [
+            cell for row in others for cell in row.cells[1 - self.width : -1] or row.cells[:1]
+        ]
+        return not features or any(cell.lstrip("-").isdecimal() for cell in features)
 
 
-def _uncommented(row: Record) -> list[str]:
+def _number(cell: str) -> float | None:
+    """With either decimal mark: the layout does not depend on which."""
+    found = as_number(cell, ".")
+    return as_number(cell, ",") if found is None else found
+
+
+def _uncommented(cells: list[str]) -> list[str]:
     """The cells without the `#` that numpy.savetxt puts before a header."""
-    first = row.cells[0].removeprefix("#").strip()
-    return [first, *row.cells[1:]] if first or not row.cells[0] else row.cells[1:]
-
-
-def _names(header: Record, body: _Body) -> list[str]:
-    lone_hash = header.cells[0] == "#" and len(header.cells) == body.width
-    names = header.cells if lone_hash else _uncommented(header)
-    # R's write.table gives its row names no heading.
-    return ["", *names] if len(names) == body.width - 1 and body.ends_filled else names
+    first = cells[0].removeprefix("#").strip()
+    return [first, *cells[1:]] if first else cells[1:]

@@ -1,7 +1,6 @@
 """LIBSVM text: a label, then index:value for each feature that is not zero."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,9 +8,11 @@ import numpy as np
 
 from formulations.base import Array, Indices
 from formulations.errors import InputError
+from qpsvm.data.dataset import Dataset
 from qpsvm.data.matrix import LARGEST_VALUE
+from qpsvm.data.schema import Schema
 from qpsvm.io.readers.columns import labels_of
-from qpsvm.io.readers.matrices import feature_columns, without_dropped
+from qpsvm.io.readers.matrices import matrix_places
 from qpsvm.io.readers.options import ReadOptions
 from qpsvm.io.readers.source import open_text
 from qpsvm.io.readers.table import Table
@@ -22,6 +23,7 @@ _PAIR = re.compile(rf"[0-9]{{1,30}}+:{_NUMBER}")
 _START = r"\s*+(?:([^\s:]++)(?:\s++|$))?+(?:qid:\S++\s*+)?+"
 _ROW = re.compile(rf"{_START}((?:{_PAIR.pattern}(?:\s++|$))*+)")
 _LIKE_A_ROW = re.compile(rf"{_START}-?\d+:[^\s:,;]*(\s+[^\s:]+:\S*|\s*$)")
+_SERIAL_NUMBER = re.compile(r"(?<!\S)0:\S*\s*")
 _CHUNK_CHARACTERS = 1 << 22
 _BYTES_PER_VALUE = 40  # an index and a value as floats, in chunks, joined, and as CSR
 
@@ -45,55 +47,56 @@ def is_libsvm(head: list[str]) -> bool:
     return 2 * sum(bool(_LIKE_A_ROW.match(line)) for line in lines) > len(lines)
 
 
-def read_libsvm(path: Path, options: ReadOptions) -> Table:
-    entries = _parse(path, options.encoding)
-    base = _index_base(entries, options.index_base)
-    table = _as_table(entries, base, _width(entries, base))
-    if base == 0:  # the names are how a model remembers where its indices start
-        table = replace(table, feature_names=tuple(map(_zero_based, range(table.X.shape[1]))))
-    return without_dropped(table, options)
+def read_libsvm(path: Path, options: ReadOptions, trained: Dataset | None) -> Table:
+    """For a model that is `trained`, the columns are numbered as they were then."""
+    known = Schema() if trained is None else trained.schema
+    entries = _parse(path, options.encoding, known.serial_numbers)
+    if known.serial_numbers or (trained is None and options.precomputed):
+        table = _as_table(entries, 0, max(_width(entries, 0), known.width or 0))
+        if known.serial_numbers or _has_serial_numbers(table):
+            return table if known.serial_numbers else _gram_matrix(table, options)
+    zeros, base = np.flatnonzero(entries.indices == 0), options.index_base
+    if trained is None:
+        if base == 1 and len(zeros):
+            raise InputError(f"line {entries.line_of(zeros[0])} has index 0, but --index-base is 1")
+        base = int(not len(zeros)) if base is None else base
+        table = _as_table(entries, base, _width(entries, base))
+        return replace(table, schema=Schema(index_base=base))
+    places = matrix_places(trained)
+    needed = (known.width or max(places) + 1) if places else trained.d + len(options.drop)
+    base = _base_for_model(entries, known.index_base, needed) if base is None else base
+    table = _as_table(entries, 0, max(_width(entries, 0), base + needed))
+    new = [f"indices above {needed - 1 + base}"] * (table.X.shape[1] > base + needed)
+    new += ["values at index 0"] * bool(base and len(zeros))
+    notes = tuple(f"{each} are new to the model and were left out" for each in new)
+    return replace(table, X=table.X[:, base : base + needed], notes=notes)
 
 
-def read_libsvm_for_model(
-    path: Path, options: ReadOptions, names: Sequence[str] | None, n_features: int
-) -> Table:
-    entries = _parse(path, options.encoding)
-    columns, trained_base = _model_columns(names)
-    base = _index_base(entries, trained_base if options.index_base is None else options.index_base)
-    width = _width(entries, base)
-    needed = max(columns) + 1 if columns else n_features + len(options.drop)
-    table = _as_table(entries, base, max(width, needed))
-    notes = []
-    if base == 0 and trained_base is None and options.index_base is None:
-        notes.append("the indices start at 0, so index 0 is taken as the model's first feature")
-    if width > needed:
-        notes.append(f"indices above {needed - 1 + base} are new to the model and were left out")
-        table = replace(table, X=table.X[:, :needed])
-    if not columns:
-        table = without_dropped(table, options)
-    elif len(columns) < needed:
-        table = replace(table, X=table.X[:, columns])
-    names = tuple(names) if names else None
-    return replace(table, feature_names=names, notes=(*table.notes, *notes))
+def _base_for_model(entries: _Entries, known: int | None, needed: int) -> int:
+    has_zero, width = bool((entries.indices == 0).any()), _width(entries, 0)
+    if known == 0 or (known == 1 and not has_zero):
+        return known
+    if known is None and has_zero == (width <= needed):  # only one count fits the model's columns
+        return int(not has_zero)
+    doubt = "it has index 0, which the training file had not" if known else "its indices fit both"
+    raise InputError(
+        f"the model's first feature could be at index 0 or 1, since {doubt}: say which with "
+        "--index-base 0 or --index-base 1"
+    )
 
 
-def _zero_based(column: int) -> str:
-    return f"index {column}"
+def _has_serial_numbers(table: Table) -> bool:
+    serials, (n, width) = table.X[:, [0]].toarray().ravel(), table.X.shape
+    return width > n and len(np.intersect1d(serials, np.arange(1, width))) == n
 
 
-def _model_columns(names: Sequence[str] | None) -> tuple[list[int] | None, int | None]:
-    """The columns and the index base that a model's names tell of, if they do."""
-    if names and all(re.fullmatch(r"index \d+", name) for name in names):
-        return [int(name.split()[1]) for name in names], 0
-    return feature_columns(names), None
-
-
-def _index_base(entries: _Entries, given: int | None) -> int:
-    zeros = entries.indices == 0
-    if given == 1 and zeros.any():
-        line = entries.line_of(zeros.argmax())
-        raise InputError(f"line {line} has index 0, but --index-base is 1")
-    return int(not zeros.any()) if given is None else given
+def _gram_matrix(table: Table, options: ReadOptions) -> Table:
+    """In LIBSVM's kernel files, index 0 says which column belongs to the row."""
+    if options.drop not in ((), ("1",)) or options.index_base == 1:
+        raise InputError("--drop and --index-base do not apply to a LIBSVM kernel file")
+    serials = table.X[:, [0]].toarray().ravel().astype(int).tolist()
+    schema = Schema(table.X.shape[1], tuple(serials), index_base=0, serial_numbers=True)
+    return replace(table, X=table.X[:, serials].toarray(), schema=schema)
 
 
 def _width(entries: _Entries, base: int) -> int:
@@ -105,7 +108,7 @@ def _width(entries: _Entries, base: int) -> int:
     return largest + 1 - base
 
 
-def _parse(path: Path, encoding: str) -> _Entries:
+def _parse(path: Path, encoding: str, serial_numbers: bool) -> _Entries:
     labels, lines, counts, chunks = [], [], [0], [np.empty(0)]
     number = 0
     with open_text(path, encoding) as stream:
@@ -118,6 +121,8 @@ def _parse(path: Path, encoding: str) -> _Entries:
                 text = line.partition("#")[0].rstrip()
                 if not text:
                     continue
+                if serial_numbers:  # a new row needs none, and may have anything in its place
+                    text = _SERIAL_NUMBER.sub("", text, count=1)
                 row = _ROW.fullmatch(text)
                 if row is None:
                     raise InputError(f"line {number} has {_fault(text)!r} in place of index:value")
@@ -157,9 +162,9 @@ def _as_table(entries: _Entries, base: int, width: int) -> Table:
         repeats = np.flatnonzero(np.diff(X.indices) == 0) + 1
         entry = np.setdiff1d(repeats, X.indptr)[0]
         raise InputError(f"line {entries.line_of(entry)} has index {X.indices[entry] + base} twice")
-    labels, gaps, notes = labels_of(np.array(entries.labels), ".")
+    labels, gaps = labels_of(np.array(entries.labels), ".")
     if gaps.all():
         return Table(X, None)
     if gaps.any():
         raise InputError(f"line {entries.lines[gaps.argmax()]} has no label")
-    return Table(X, labels, notes=tuple(notes))
+    return Table(X, labels)

@@ -1,12 +1,13 @@
 """What a user can say about how a file is read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
 
 from formulations.errors import InputError
 
 WHITESPACE = " "
+_OF_ANY_FILE = ("drop", "ignore_case", "precomputed")
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": WHITESPACE, "comma": ",", "semicolon": ";"}
 
 
@@ -20,7 +21,8 @@ class Missing(StrEnum):
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field is also a command option: `one_hot` is `--one-hot`.
+    """Each field is also a command option: `one_hot` is `--one-hot`, and `precomputed`
+    is `--kernel precomputed`.
 
     A column is given by its name or by its number, counted from 1. None means: see from the file.
     """
@@ -29,19 +31,22 @@ class ReadOptions:
     drop: Sequence[str] = ()
     keep: Sequence[str] = ()  # features that look like row ids
     one_hot: Sequence[str] = ()  # "all" stands for every text column
-    missing: Missing | str = Missing.ERROR
+    missing: Missing | str | None = None  # an error, unless a model was trained otherwise
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
     encoding: str = "utf-8"
     index_base: int | None = None  # the index of a LIBSVM file's first feature
+    sheet: str | None = None  # of an Excel file
+    ignore_case: bool | None = None  # of categories and labels
+    precomputed: bool = False  # whether a LIBSVM file may be one of its kernel files
 
     def __post_init__(self) -> None:
         for name in ("drop", "keep", "one_hot"):
             given = getattr(self, name) or ()
             listed = [given] if isinstance(given, str | int) else given
             object.__setattr__(self, name, tuple(map(str, listed)))
-        if self.missing not in list(Missing):
+        if self.missing not in (None, *Missing):
             raise InputError(f"--missing is one of {', '.join(Missing)}, not {self.missing!r}")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal is '.' or ',', not {self.decimal!r}")
@@ -55,10 +60,12 @@ class ReadOptions:
                 )
             object.__setattr__(self, "delimiter", delimiter)
 
-    def refuse(self, source: str, *names: str) -> None:
-        """Stop at any of these options that was given: it would have no effect on `source`."""
-        for name in names:
-            if getattr(self, name) != getattr(DEFAULTS, name):
+    def refuse_all_but(self, heeded: Sequence[str], source: str) -> None:
+        """Stop at any other option that was given: it would have no effect on `source`."""
+        for name in (each.name for each in fields(self)):
+            if name not in (*heeded, *_OF_ANY_FILE) and getattr(self, name) != getattr(
+                DEFAULTS, name
+            ):
                 raise InputError(f"--{name.replace('_', '-')} does not apply to {source}")
 
 

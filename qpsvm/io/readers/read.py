@@ -1,35 +1,69 @@
 """Read a data file of any supported format, or a bundled data set."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from formulations.base import Array
 from formulations.errors import InputError
-from qpsvm.data.dataset import ClassWeight, Dataset, as_dataset
+from qpsvm.data.dataset import Dataset, as_dataset
 from qpsvm.data.labels import distinct
+from qpsvm.data.schema import Schema
+from qpsvm.data.weights import ClassWeight
+from qpsvm.io.readers.arrays import read_mat, read_npz
 from qpsvm.io.readers.bundled import BUNDLED, read_bundled
+from qpsvm.io.readers.columns import one_spelling
 from qpsvm.io.readers.delimited import read_delimited
-from qpsvm.io.readers.libsvm import is_libsvm, read_libsvm, read_libsvm_for_model
-from qpsvm.io.readers.npz import read_npz, read_npz_for_model
+from qpsvm.io.readers.for_model import model_table
+from qpsvm.io.readers.frames import read_arff, read_excel, read_parquet
+from qpsvm.io.readers.libsvm import is_libsvm, read_libsvm
+from qpsvm.io.readers.matrices import as_trained, without_dropped
 from qpsvm.io.readers.options import DEFAULTS, ReadOptions
-from qpsvm.io.readers.roles import model_table, training_table
+from qpsvm.io.readers.roles import training_table
 from qpsvm.io.readers.sheet import Sheet
-from qpsvm.io.readers.source import read_head, reading
+from qpsvm.io.readers.source import COMPRESSED, read_head, reading
 from qpsvm.io.readers.table import Table
 
-_OF_COLUMNS = ("label", "keep", "one_hot", "missing")
-_OF_TEXT = ("delimiter", "decimal", "header")
+
+@dataclass(frozen=True)
+class _Format:
+    """`read` gives the cells of a table, or a ready matrix. It heeds only its `options`."""
+
+    name: str
+    read: Callable[[Path, ReadOptions, Dataset | None], Sheet | Table]
+    options: tuple[str, ...] = ()
+
+
+def _of_cells(name: str, read: Callable[..., Sheet], *options: str) -> _Format:
+    return _Format(
+        name,
+        lambda path, given, trained: read(path, given, trained and trained.schema),
+        ("label", "keep", "one_hot", "missing", *options),
+    )
+
+
+_BUNDLED = _of_cells("a bundled data set", lambda path, *_: read_bundled(_bundled_name(path)))
+_DELIMITED = _of_cells(
+    "a delimited file", read_delimited, "delimiter", "decimal", "header", "encoding"
+)
+_LIBSVM = _Format("a LIBSVM file", read_libsvm, ("index_base", "encoding"))
+_EXCEL = _of_cells("an Excel file", read_excel, "sheet", "header", "decimal")
+_BY_SUFFIX = {
+    ".arff": _of_cells("an ARFF file", read_arff, "encoding"),
+    ".parquet": _of_cells("a Parquet file", read_parquet),
+    ".npz": _Format("an .npz file", lambda path, *_: read_npz(path)),
+    ".mat": _Format("a .mat file", lambda path, *_: read_mat(path)),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls"), _EXCEL),
+}
 
 
 def read_table(source: str | Path, options: ReadOptions = DEFAULTS) -> Table:
     """The features and labels of a file, or of "iris", "breast_cancer" or "digits"."""
     with reading(source):
-        found = _open(source, options)
+        found = _format(source, options).read(Path(source), options, None)
         if isinstance(found, Sheet):
             return training_table(found, options)
-        return (read_npz if _is_npz(found) else read_libsvm)(found, options)
+        return found if found.schema.serial_numbers else without_dropped(found, options)
 
 
 def read_dataset(
@@ -46,76 +80,74 @@ def read_dataset(
     with reading(source):
         if table.labels is None:
             raise InputError("it has no labels")
+        chosen = [each for each in (positive, *(classes or ())) if each is not None]
+        labels, ignore_case, notes = one_spelling(table.labels, options.ignore_case, chosen)
         try:
             data = as_dataset(
-                table.X, table.labels, positive=positive, classes=classes, class_weight=class_weight
+                table.X, labels, positive=positive, classes=classes, class_weight=class_weight
             )
         except InputError as error:
-            if options.label or not table.label_name or len(distinct(table.labels)) == 2:
+            if options.label or not table.label_name or len(distinct(labels)) == 2:
                 raise
             raise InputError(
                 f"{error}. The labels are the last column, {table.label_name!r}; --label names "
                 "another"
             ) from None
-    rows = data.source_rows
-    if table.source_rows is not None:
-        rows = table.source_rows if rows is None else table.source_rows[rows]
     data = replace(
-        data,
-        feature_names=table.feature_names,
-        label_name=table.label_name,
-        notes=table.notes,
-        source_rows=rows,
-    )
+        table.describe(data),
+        notes=table.notes + notes,
+        schema=replace(table.schema, ignore_case=ignore_case),
+    ).filled_from(data.weights > 0)
     return data.standardized() if standardize else data
 
 
 def read_for_model(
-    source: str | Path,
-    feature_names: Sequence[str] | None,
-    n_features: int,
-    label_name: str | None,
-    options: ReadOptions = DEFAULTS,
-    means: Array | None = None,
+    source: str | Path, trained: Dataset, options: ReadOptions = DEFAULTS, carry: Sequence[str] = ()
 ) -> Table:
-    """A file as the columns that a model was trained on, in its order. Labels are optional.
+    """A file as the columns that a model was `trained` on, read the same way. Labels are optional.
 
-    `means` fill missing cells, where the options ask for that, in place of the file's own.
+    The columns in `carry` are kept beside them.
     """
+    schema: Schema = trained.schema
     with reading(source):
-        found = _open(source, options)
-        if isinstance(found, Sheet):
-            return model_table(found, feature_names, n_features, label_name, options, means)
-        reader = read_npz_for_model if _is_npz(found) else read_libsvm_for_model
-        return reader(found, options, feature_names, n_features)
+        kind = _format(source, options)
+        found = kind.read(Path(source), options, trained)
+        if isinstance(found, Table):
+            if carry:
+                raise InputError(f"--id does not apply to {kind.name}")
+            return as_trained(found, options, trained)
+        ignore_case = schema.ignore_case if options.ignore_case is None else options.ignore_case
+        options = replace(
+            options, missing=options.missing or schema.missing, ignore_case=ignore_case
+        )
+        return model_table(found, options, trained, carry)
 
 
-def _open(source: str | Path, options: ReadOptions) -> Sheet | Path:
-    """The cells of a table, or the path of a file that holds a ready matrix."""
-    name = str(source).replace("-", "_")
-    if name in BUNDLED and not Path(source).is_file():
-        options.refuse("a bundled data set", *_OF_TEXT, "index_base")
-        return read_bundled(name)
-    path = _existing(source)
-    if _is_npz(path):
-        options.refuse("an .npz file", *_OF_COLUMNS, *_OF_TEXT, "index_base")
-        return path
-    head = read_head(path, options.encoding)
-    if options.delimiter is None and is_libsvm(head):
-        options.refuse("a LIBSVM file", *_OF_COLUMNS, *_OF_TEXT)
-        return path
-    options.refuse("a delimited file", "index_base")
-    return read_delimited(path, head, options)
+def is_text(source: str | Path) -> bool:
+    """Whether the format is one of those that are told from the content."""
+    return _suffix(Path(source)) not in _BY_SUFFIX
 
 
-def _existing(source: str | Path) -> Path:
+def _format(source: str | Path, options: ReadOptions) -> _Format:
     path = Path(source)
-    if not path.exists():
-        raise InputError(f"there is no such file (the bundled data sets are {', '.join(BUNDLED)})")
-    if not path.is_file():
+    if path.is_file():
+        if not (found := _BY_SUFFIX.get(_suffix(path))):
+            looks_sparse = is_libsvm(read_head(path, options.encoding))
+            found = _LIBSVM if looks_sparse and options.delimiter is None else _DELIMITED
+    elif _bundled_name(path) in BUNDLED:
+        found = _BUNDLED
+    elif path.exists():
         raise InputError("it is a folder" if path.is_dir() else "it is a stream; save it as a file")
-    return path
+    else:
+        raise InputError(f"there is no such file (the bundled data sets are {', '.join(BUNDLED)})")
+    options.refuse_all_but(found.options, found.name)
+    return found
 
 
-def _is_npz(path: Path) -> bool:
-    return path.suffix.lower() == ".npz"
+def _suffix(path: Path) -> str:
+    inner = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
+    return inner.suffix.lower()
+
+
+def _bundled_name(path: Path) -> str:
+    return str(path).replace("-", "_")

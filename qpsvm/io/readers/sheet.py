@@ -1,6 +1,8 @@
 """Columns of cells, before anything is decided about their roles."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -23,6 +25,12 @@ class Sheet:
     decimal: str = "."
     notes: tuple[str, ...] = ()
     line_of: Callable[[int], int] = lambda row: row + 1
+    text_of: Callable[[int], Column] | None = None  # where parsing has changed the cells
+    nominal: frozenset[int] = frozenset()  # the columns that the file declares to be categories
+    counts: str = "line"  # what `line_of` numbers
+
+    def written(self, column: int) -> Column:
+        return self.columns[column] if self.text_of is None else self.text_of(column)
 
     def title(self, column: int) -> str:
         name = self.names[column]
@@ -34,11 +42,23 @@ class Sheet:
         return name if re.fullmatch(r"\w[\w.-]*", name) else str(column + 1)
 
     def place(self, row: int, column: int) -> str:
-        return f"line {self.line_of(row)}, {self.title(column)}"
+        return f"{self.counts} {self.line_of(row)}, {self.title(column)}"
 
 
 def numbered(column: int) -> str:
     return f"column {column + 1}"
+
+
+def distinct_names(header: list[str]) -> tuple[str, ...]:
+    names = [unicodedata.normalize("NFC", " ".join(name.split())) for name in header]
+    seen: Counter[str] = Counter()
+    for place, name in enumerate(names):
+        seen[name] += 1
+        if not name:
+            names[place] = numbered(place)
+        elif seen[name] > 1:
+            names[place] = f"{name} ({seen[name]})"
+    return tuple(names)
 
 
 def number_in(name: str | None) -> int | None:

@@ -6,18 +6,18 @@ import gzip
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from formulations.errors import InputError
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".parquet", ".feather", ".npy", ".mat", ".h5", ".json"}
-_OTHER_FORMATS |= {".pkl", ".pickle", ".zip", ".zst", ".tar", ".tgz"}
-# Not a spreadsheet's #DIV/0! or #N/A, and not a row numbered #12.
-_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A|\d+([,;\t|]|$))")
+COMPRESSED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_OTHER_FORMATS = {".ods", ".feather", ".npy", ".h5", ".json", ".pkl", ".pickle"}
+_OTHER_FORMATS |= {".zip", ".zst", ".tar", ".tgz"}
+# Not a spreadsheet's #DIV/0! or #N/A, and not a row numbered #12, or a column headed #.
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A|\d+([,;\t|]|$)|[,;|])")
 _HEAD_LINES = 200
 _FEWEST_HEAD_LINES = 8
 _HEAD_CHARACTERS = 100_000
@@ -42,6 +42,17 @@ def reading(source: str | Path) -> Iterator[None]:
         raise InputError(f"{source}: it does not fit in memory; use fewer rows") from None
 
 
+@contextmanager
+def damage_in(kind: str) -> Iterator[None]:
+    """Report a library's failure on a file, which may be an exception of any type."""
+    try:
+        yield
+    except (InputError, ImportError, MemoryError, UnicodeError):
+        raise
+    except Exception as error:
+        raise InputError(f"it is damaged, or is not {kind} ({error})") from None
+
+
 def text_codec(encoding: str) -> str:
     """The codec for `--encoding`. That for UTF-8 passes over a byte-order mark."""
     try:
@@ -52,25 +63,29 @@ def text_codec(encoding: str) -> str:
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:
-    opener = _OPENERS.get(path.suffix.lower(), open)
+    opener = COMPRESSED.get(path.suffix.lower(), open)
     return opener(path, "rt", encoding=text_codec(encoding), newline="")
 
 
 def read_head(path: Path, encoding: str) -> list[str]:
-    """The first lines: enough to tell the format and the layout."""
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"{path.suffix} files are not read; save it as CSV, LIBSVM or .npz")
+    with open_text(path, encoding) as stream:
+        return head_of(stream)
+
+
+def head_of(stream: Iterable[str]) -> list[str]:
+    """The first lines: enough to tell the format and the layout."""
     lines: list[str] = []
     filled = size = 0
-    with open_text(path, encoding) as stream:
-        for line in stream:
-            if "\0" in line:
-                raise InputError("it holds NUL bytes: it is binary, or needs --encoding utf-16")
-            lines.append(line)
-            filled += bool(line.strip()) and not is_comment(line)
-            size += len(line)
-            if filled >= (_HEAD_LINES if size < _HEAD_CHARACTERS else _FEWEST_HEAD_LINES):
-                break
+    for line in stream:
+        if "\0" in line:
+            raise InputError("it holds NUL bytes: it is binary, or needs --encoding utf-16")
+        lines.append(line)
+        filled += bool(line.strip()) and not is_comment(line)
+        size += len(line)
+        if filled >= (_HEAD_LINES if size < _HEAD_CHARACTERS else _FEWEST_HEAD_LINES):
+            break
     if not any(line.strip() for line in lines):
         raise InputError("it is empty")
     return lines

@@ -1,11 +1,14 @@
 """What every reader returns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numpy.typing import NDArray
 
 from formulations.base import Indices, Matrix
+from qpsvm.data.dataset import Dataset
+from qpsvm.data.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +21,20 @@ class Table:
     label_name: str | None = None
     notes: tuple[str, ...] = ()
     source_rows: Indices | None = None  # each row's index in the file, if some were left out
+    gaps: NDArray[Any] | None = None  # the cells of X that a mean fills
+    schema: Schema = field(default_factory=Schema)
+    carried: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # ids, beside X
+
+    def describe(self, data: Dataset) -> Dataset:
+        """Data that was made from this table's X, with the names and row numbers of the file."""
+        taken = slice(None) if data.source_rows is None else data.source_rows
+        return replace(
+            data,
+            feature_names=self.feature_names,
+            label_name=self.label_name,
+            source_rows=data.source_rows if self.source_rows is None else self.source_rows[taken],
+            gaps=None if self.gaps is None else self.gaps[taken],
+        )
 
     def __repr__(self) -> str:
         rows, columns = self.X.shape

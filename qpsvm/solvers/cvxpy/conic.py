@@ -28,7 +28,7 @@ def conic_attempts(solver: str, problem: ConicProblem, goal: Goal) -> Iterator[A
     values = [(leaf, leaf.value) for leaf in (*declaration.problem.variables(), *duals)]
     if solver == "clarabel" and run.compiled is not None:
         # Its own multipliers spare the check a solve, unless they bound too loosely.
-        problem.certificates[:] = Certificate.of(declaration.problem, run.compiled, run.result)
+        problem.certificates[:] = Certificate.of(run.compiled, run.result)
         yield judge(run)
         problem.certificates.clear()
         for leaf, value in values:
@@ -44,10 +44,9 @@ def conic_attempts(solver: str, problem: ConicProblem, goal: Goal) -> Iterator[A
 
 
 def _judged(problem: ConicProblem, goal: Goal, run: Run) -> Attempt:
-    said = Attempt(claim=run.claim, out_of_iterations=run.claim == "user_limit")
-    said = replace(said, rows_seen=problem.model.n)
+    said = replace(run.attempt(), rows_seen=problem.model.n)
     values = (each.value for each in problem.declaration.problem.variables())
-    if run.compiled is None or any(v is None or not np.isfinite(dense(v)).all() for v in values):
+    if run.multipliers is None or any(v is None or not np.isfinite(dense(v)).all() for v in values):
         return said
     raw = problem.read()
     for guess in _with_exact_zeros(problem, raw, goal) if goal.polish else ():

@@ -96,10 +96,10 @@ def _judged(
     conditioning: Conditioning,
     run: Run,
 ) -> Attempt:
-    said = Attempt(claim=run.claim, out_of_iterations=run.claim == "user_limit")
+    said = run.attempt()
     left = declaration.read()
     theta, alpha = (each if _is_moderate(each) else None for each in (left.theta, left.alpha))
-    if run.compiled is None or (
+    if run.multipliers is None or (
         theta is None and (alpha is None or not problem.form.penalty.is_plain)
     ):
         return said
@@ -107,15 +107,15 @@ def _judged(
     left = replace(left, theta=theta, theta0=theta0, alpha=alpha, variables={}, multipliers={})
     left = conditioning.undo(left, problem)
     if alpha is None and not problem.hard:
-        left = replace(left, alpha=_alpha_of_the_hinge_atom(problem, run))
+        left = replace(left, alpha=_alpha_of_the_hinge_atom(problem, run.multipliers()))
     raw = problem.attempt(problem.complete(left, goal.tol), goal)
     best = polished(problem, raw, goal) if goal.polish else raw
     return replace(said, answer=best.answer, report=best.report, raw=raw.answer)
 
 
-def _alpha_of_the_hinge_atom(problem: FamilyProblem, run: Run) -> Array | None:
+def _alpha_of_the_hinge_atom(problem: FamilyProblem, multipliers: list[Array]) -> Array | None:
     """cvxpy writes max(0, u) as t ≥ u and t ≥ 0, whose multipliers share the row's cost."""
-    hidden = [each for each in run.all_multipliers() if each.shape == (problem.n,)][:2]
+    hidden = [each for each in multipliers if each.shape == (problem.n,)][:2]
     if len(hidden) < 2 or not _is_moderate(total := hidden[0] + hidden[1]) or total.min() <= 0:
         return None
     return problem.costs * hidden[0] / total

@@ -11,6 +11,7 @@ from qpsvm.extras import missing_extra
 
 _FINEST_TOLERANCE = 1e-12
 _SHORTEST_TIME = 1e-3
+_SLOW = 2e7  # the work allowed to a solver that takes thousands of steps, or dense ones
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,15 @@ class Quirks:
 
     tolerances: tuple[str, ...] = ()
     finest: float = _FINEST_TOLERANCE
+    coarsest: float = math.inf
     time: str | None = None
     iterations: str | None = None
     patience: int = 0  # iterations enough for a hard problem, and an end to a hopeless one
     interrupted: Callable[[Any], bool] = lambda raw: False
     always: tuple[tuple[str, Any], ...] = ()  # options for when qpsvm checks the answer itself
+    needs: tuple[tuple[str, Any], ...] = ()  # options without which it misses a fine tolerance
+    group: str | None = None  # the keyword under which cvxpy takes its options
+    most_work: float = 1e9  # in a step, past which it may be deaf to the clock and to Ctrl-C
     rough: tuple[float, ...] = ()  # tolerances to try first, where the polish may finish the work
     last_resort: tuple[tuple[str, float], ...] = ()  # options for when its patience ran out
 
@@ -68,17 +73,51 @@ QUIRKS = {
         time="time_limit",
         iterations="qp_iteration_limit",
         patience=50_000,
+        needs=(("qp_regularization_value", 1e-12),),
+        most_work=_SLOW,
     ),
     "PIQP": Quirks(
         ("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel"),
         iterations="max_iter",
         patience=300,
     ),
-    "SCIP": Quirks(("numerics/feastol",), finest=1e-9, time="limits/time"),
+    "SCIP": Quirks(
+        ("numerics/feastol",),
+        finest=1e-9,
+        coarsest=1e-3,
+        time="limits/time",
+        interrupted=lambda raw: raw["model"].getStatus() == "userinterrupt",
+        most_work=_SLOW,
+    ),
     "ECOS": Quirks(("abstol", "reltol", "feastol"), iterations="max_iters", patience=300),
-    "CVXOPT": Quirks(("abstol", "reltol", "feastol"), iterations="max_iters", patience=300),
-    "PROXQP": Quirks(("eps_abs",), iterations="max_iter", patience=20_000),
-    "GUROBI": Quirks(("BarConvTol",), time="TimeLimit"),
+    "CVXOPT": Quirks(
+        ("abstol", "reltol", "feastol"),
+        finest=1e-7,  # past this its steps break down, and it returns no point at all
+        iterations="max_iters",
+        patience=300,
+        needs=(("kktsolver", "robust"), ("refinement", 2)),
+        most_work=_SLOW,
+    ),
+    "PROXQP": Quirks(("eps_abs",), iterations="max_iter", patience=20_000, most_work=_SLOW),
+    "GUROBI": Quirks(("BarConvTol", "BarQCPConvTol"), time="TimeLimit"),
+    "MOSEK": Quirks(
+        tuple(
+            f"MSK_DPAR_INTPNT_{kind}TOL_{what}"
+            for kind in ("", "CO_")
+            for what in ("PFEAS", "DFEAS", "REL_GAP")
+        ),
+        time="MSK_DPAR_OPTIMIZER_MAX_TIME",
+        group="mosek_params",
+    ),
+    "CPLEX": Quirks(
+        ("barrier.convergetol", "barrier.qcpconvergetol"), time="timelimit", group="cplex_params"
+    ),
+    "COPT": Quirks(("FeasTol", "DualTol"), finest=1e-9, coarsest=1e-4, time="TimeLimit"),
+    "XPRESS": Quirks(("bargapstop", "barprimalstop", "bardualstop"), time="timelimit"),
+    "QOCO": Quirks(("abstol", "reltol"), iterations="max_iters", patience=300),
+    "DAQP": Quirks(
+        ("primal_tol",), coarsest=1e-3, iterations="iter_limit", patience=50_000, most_work=_SLOW
+    ),
 }
 _EXTRAS = {"SCS": "solvers", "HIGHS": "solvers", "PIQP": "solvers", "SCIP": "scip"}
 
@@ -88,17 +127,20 @@ def quirks_of(solver: str) -> Quirks:
     return QUIRKS.get(solver.upper(), Quirks())
 
 
-def solver_options(solver: str, tol: float | None, seconds: float = math.inf) -> dict[str, Any]:
+def solver_options(
+    solver: str, tol: float | None, seconds: float = math.inf, patience: int | None = None
+) -> dict[str, Any]:
     """The keywords that ask `solver` for this accuracy (None: its default) within this time."""
     quirks = quirks_of(solver)
     options: dict[str, Any] = {}
     if tol is not None:
-        options |= dict.fromkeys(quirks.tolerances, max(tol, quirks.finest))
+        options |= dict.fromkeys(quirks.tolerances, min(max(tol, quirks.finest), quirks.coarsest))
+        options |= dict(quirks.needs)
         if quirks.iterations:
-            options[quirks.iterations] = quirks.patience
+            options[quirks.iterations] = patience or quirks.patience
     if quirks.time and math.isfinite(seconds):
         options[quirks.time] = max(seconds, _SHORTEST_TIME)
-    return options
+    return {quirks.group: options} if quirks.group else options
 
 
 @cache

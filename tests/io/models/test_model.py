@@ -17,6 +17,7 @@ from scipy import sparse
 
 import qpsvm
 from qpsvm.cli.output import plain
+from qpsvm.io.readers.read import read_for_model
 from tests.support import blobs, separable
 
 VERSION_1 = Path(__file__).with_name("version-1.qpsvm")
@@ -314,3 +315,47 @@ def test_version_2_opens():
     assert model.formulation == qpsvm.HuberSVM(2.0, 0.25).dual()
     assert (model.status, model.solver, model.rows_seen) == ("optimal", "clarabel", 4)
     assert model.predict([[-1.0], [5.0]]).tolist() == ["no", "yes"]
+
+
+@pytest.mark.parametrize("wrong", ["text", 1.5, [1], {"a": 1}, True, None])
+def test_a_field_of_another_type_is_refused_or_harmless(wrong, tmp_path):
+    def places(value, place=()):
+        yield place, value
+        for key, each in value.items() if isinstance(value, dict) else ():
+            yield from places(each, (*place, key))
+
+    data = qpsvm.read_dataset("iris", positive="setosa")
+    qpsvm.solve(qpsvm.SoftMargin(kernel="rbf"), data).save(tmp_path / "model")
+    with zipfile.ZipFile(tmp_path / "model") as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    for place, value in list(places(json.loads(members["model.json"])))[1:]:
+        header = inner = json.loads(members["model.json"])
+        for key in place[:-1]:
+            inner = inner[key]
+        inner[place[-1]] = wrong
+        path = altered(tmp_path, members | {"model.json": json.dumps(header)})
+        try:
+            model = qpsvm.load(path)
+        except qpsvm.InputError:
+            continue
+        assert None in (wrong, value) or type(wrong) is type(value) or "classes" in place, place
+        assert str(model)
+        assert len(model.predict(data.X)) == data.n
+
+
+@pytest.mark.parametrize(
+    ("names", "label", "new", "expected"),
+    [
+        ([f"index {i}" for i in (0, 2, 3, 4)], None, "1 1:5 2:7\n", [0, 7, 0, 0]),
+        ([f"feature {i}" for i in (1, 3, 4, 5)], None, "1 1:5 3:7\n", [5, 7, 0, 0]),
+        ([f"column {i}" for i in (2, 4, 5, 6)], "column 3", "9,5,a,7,1,1\n", [5, 7, 1, 1]),
+        (["coat=blue", "coat=red", "a", "b"], "kind", "coat,b,a\nRED,1,2\n", [0, 1, 2, 1]),
+    ],
+)
+def test_version_1_models_read_new_rows_by_their_names(names, label, new, expected, tmp_path):
+    with zipfile.ZipFile(VERSION_1) as archive:
+        data = json.loads(archive.read("model.json"))["data"]
+    data |= {"feature_names": names, "label_name": label}
+    (tmp_path / "new").write_text(new)
+    table = read_for_model(tmp_path / "new", qpsvm.load(altered(tmp_path, data=data)).data)
+    assert sparse.csr_array(table.X).toarray().tolist() == [expected]

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from formulations.errors import InputError
-from qpsvm.io.readers.read import ReadOptions, read_table
+from qpsvm.io.readers.read import ReadOptions, read_dataset, read_table
 
 HEADER = "height,mass,kind\n"
 ROWS = "1.5,-2.25,no\n0.5,1200.5,yes\n-3,4,no\n2.125,0.75,yes\n7,8.5,no\n"
@@ -75,9 +75,9 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_clean_result(saved, form):
-    table = read_table(saved(FORMS[form]))
+    table = read_dataset(saved(FORMS[form]))
     assert table.X.tolist() == X
-    assert table.labels.tolist() == LABELS
+    assert table.classes.decode(table.y).tolist() == LABELS
     assert (table.feature_names, table.label_name) == (("height", "mass"), "kind")
 
 
@@ -99,16 +99,45 @@ def test_without_a_header_no_row_is_lost(saved, text):
     assert table.feature_names == ("column 1", "column 2")
 
 
-@pytest.mark.parametrize("header", ["0,1,2", "0,1,target", "400,410,class"])
-def test_numbers_as_headings(saved, header):
-    table = read_table(saved(f"{header}\n{ROWS}"))
-    assert table.X.tolist() == X
-    assert "--no-header" in table.notes[0]
+@pytest.mark.parametrize("header", ["0,1,target", "400,410,class"])
+def test_a_label_s_name_marks_a_header_of_numbers(saved, header):
+    assert read_table(saved(f"{header}\n{ROWS}")).X.tolist() == X
+
+
+@pytest.mark.parametrize("top", ["0,1,2", "2019,2020,2021", "400,410,kind", "<5,<1,1"])
+def test_a_first_row_of_two_readings_gets_a_question(saved, top):
+    rows = ROWS if top.endswith("kind") else ROWS.replace("no", "1").replace("yes", "2")
+    path = saved(f"{top}\n{rows}")
+    with pytest.raises(InputError, match="--header or --no-header"):
+        read_table(path)
+    assert read_table(path, ReadOptions(header=True)).X.tolist() == X
+
+
+@pytest.mark.parametrize("above", ["", HEADER])
+@pytest.mark.parametrize("first", ["NA,NA,yes", "?,?,no", "<5,<1,yes", "5.1,3.5", "5.1,yes", "7"])
+def test_a_damaged_first_row_is_never_passed_over(saved, above, first):
+    with pytest.raises(InputError, match=f"line {1 + bool(above)}"):
+        read_table(saved(f"{above}{first}\n{ROWS}"))
+
+
+@pytest.mark.parametrize("padding", [0, 30_000])
+def test_a_heading_with_a_line_break(saved, padding):
+    table = read_table(saved(CLEAN.replace("mass", '"mass\n(kg)"') + ROWS * padding))
+    assert (table.X[:5].tolist(), table.feature_names[1]) == (X, "mass (kg)")
+    assert len(table.X) == 5 + 5 * padding
+
+
+@pytest.mark.parametrize("whole_rows", [0, 300])
+def test_a_point_that_could_be_either_is_not_guessed(saved, whole_rows):
+    path = saved("a;b;y\n" + "950;6;0\n" * whole_rows + "1.234;5;0\n12.500;7;1\n")
+    with pytest.raises(InputError, match="--decimal"):
+        read_table(path)
+    assert read_table(path, ReadOptions(decimal=",")).X[-1, 0] == 12500
 
 
 def test_the_header_option_settles_doubt(saved):
     rows = "1,2,1\n3,4,0\n5,6,1\n"
-    with pytest.raises(InputError, match=r"line 1 .*'x'.* --header or --no-header"):
+    with pytest.raises(InputError, match=r"line 1, 'x 2020 7'.* --header or --no-header"):
         read_table(saved("x,2020,7\n" + rows))
     assert len(read_table(saved("x,2020,7\n" + rows), ReadOptions(header=True)).X) == 3
     with pytest.raises(InputError, match="line 1, column 1 has 'height'"):

@@ -4,6 +4,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from formulations.errors import InputError
+from qpsvm import as_dataset
 from qpsvm.io.readers.read import ReadOptions, read_dataset, read_for_model, read_table
 
 CLEAN = "+1 1:0.5 3:-2\n-1 2:1e-3\n-1\n"
@@ -77,19 +78,39 @@ def test_options_that_do_not_apply_are_refused(saved):
 
 
 @pytest.mark.parametrize(
-    ("training", "options", "new", "expected"),
+    ("training", "options", "new", "base", "expected"),
     [
-        (CLEAN, {}, "1 2:7\n", [0, 7, 0]),
-        (CLEAN, {}, "2:7\n", [0, 7, 0]),
-        (CLEAN, {}, "1 2:7 9:1\n", [0, 7, 0]),
-        (CLEAN, {}, "1 0:5 1:7\n", [5, 7, 0]),
-        ("1 0:1 2:1\n-1 1:1\n", {}, "1 1:7\n", [0, 7, 0]),
-        ("1 2:1\n-1 1:1\n", {"index_base": 0}, "1 1:7\n", [0, 7, 0]),
-        (CLEAN, {"drop": ("2",)}, "1 1:5 2:6 3:7\n", [5, 7]),
+        (CLEAN, {}, "1 2:7\n", None, [0, 7, 0]),
+        (CLEAN, {}, "2:7\n", None, [0, 7, 0]),
+        (CLEAN, {}, "1 2:7 9:1\n", None, [0, 7, 0]),
+        (CLEAN, {}, "1 0:5 1:7\n", 0, [5, 7, 0]),
+        (CLEAN, {}, "1 0:5 1:7\n", 1, [7, 0, 0]),
+        ("1 0:1 2:1\n-1 1:1\n", {}, "1 1:7\n", None, [0, 7, 0]),
+        ("1 2:1\n-1 1:1\n", {"index_base": 0}, "1 1:7\n", None, [0, 7, 0]),
+        (CLEAN, {"drop": ("2",)}, "1 1:5 2:6 3:7\n", None, [5, 7]),
+        (CLEAN, {"drop": ("3",)}, "1 1:5\n", None, [5, 0]),
     ],
 )
-def test_a_model_gets_the_columns_it_was_trained_on(saved, training, options, new, expected):
-    trained = read_table(saved(training), ReadOptions(**options))
-    table = read_for_model(saved(new), trained.feature_names, trained.X.shape[1], None)
+def test_a_model_gets_the_columns_it_was_trained_on(saved, training, options, new, base, expected):
+    trained = read_dataset(saved(training), ReadOptions(**options))
+    table = read_for_model(saved(new), trained, ReadOptions(index_base=base))
     assert table.X.toarray().tolist() == [expected]
-    assert bool(table.notes) == ("9:" in new or "0:" in new)
+    assert bool(table.notes) == ("9:" in new or base == 1)
+
+
+def test_columns_never_shift_on_a_guess(saved):
+    from_file, from_arrays = read_dataset(saved(CLEAN)), as_dataset(X, [1, -1, -1])
+    for trained, new in [(from_file, "1 0:5 1:7\n"), (from_arrays, "1 1:7\n")]:
+        with pytest.raises(InputError, match="--index-base 0 or --index-base 1"):
+            read_for_model(saved(new), trained)
+    for new in ("1 0:5 2:7\n", "1 1:5 3:7\n"):
+        assert read_for_model(saved(new), from_arrays).X.toarray().tolist() == [[5, 0, 7]]
+
+
+def test_kernel_files_are_read_by_their_serial_numbers(saved):
+    rows = "1 0:3 1:1 2:2 3:9\n-1 0:1 1:5 2:3 3:1\n"
+    trained = read_dataset(saved(rows), ReadOptions(precomputed=True))
+    assert trained.X.tolist() == [[9, 1], [1, 5]]
+    assert read_for_model(saved("1 0:? 1:4 2:8 3:6\n"), trained).X.toarray().tolist() == [[6, 4]]
+    plain = read_dataset(saved("1 0:2 1:1\n-1 0:1 1:2\n"), ReadOptions(precomputed=True))
+    assert plain.X.toarray().tolist() == [[2, 1], [1, 2]]

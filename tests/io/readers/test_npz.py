@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse
 
 from formulations.errors import InputError
+from qpsvm import as_dataset, read_dataset
 from qpsvm.io.readers.read import ReadOptions, read_for_model, read_table
 
 X = np.array([[1.0, 0, 2], [0, 3, 0]])
@@ -21,15 +22,15 @@ def test_dense_and_sparse(path):
     np.savez_compressed(path, y=[1, -1], **CSR)
     assert np.array_equal(read_table(path).X.toarray(), X)
     sparse.save_npz(path, sparse.csr_array(X))
-    assert read_for_model(path, None, 3, None).labels is None
+    assert read_for_model(path, as_dataset(X, [1, -1])).labels is None
 
 
 def test_a_model_gets_its_columns(path):
     np.savez(path, X=X, y=[1, -1])
-    trained = read_table(path, ReadOptions(drop=("2",)))
-    assert read_for_model(path, trained.feature_names, 2, None).X.tolist() == [[1, 2], [0, 0]]
+    trained = read_dataset(path, ReadOptions(drop=("2",)))
+    assert read_for_model(path, trained).X.tolist() == [[1, 2], [0, 0]]
     with pytest.raises(InputError, match="takes 4 columns and it has 3"):
-        read_for_model(path, None, 4, None)
+        read_for_model(path, as_dataset(np.eye(2, 4), [1, -1]))
 
 
 @pytest.mark.parametrize(

@@ -40,9 +40,10 @@ def test_what_is_not_a_data_file(tmp_path, saved):
     for source, message in [
         (tmp_path / "absent.csv", "no such file"),
         (tmp_path, "folder"),
-        (saved("PK", "book.xlsx"), "save it as CSV"),
+        (saved("PK", "book.ods"), "save it as CSV"),
+        *((saved("PK", f"a.{kind}"), "damaged") for kind in ("xlsx", "mat", "parquet", "arff")),
         (saved("\0\1\2"), "binary"),
-        (saved("1,2\n", "text.npz"), "no .npz archive"),
+        (saved("1,2\n", "text.npz"), "not an .npz archive"),
     ]:
         with pytest.raises(InputError, match=message):
             read_table(source)
@@ -51,5 +52,5 @@ def test_what_is_not_a_data_file(tmp_path, saved):
 def test_every_reading_option_is_a_command_option():
     given = {"label": "y", "missing": "mean", "delimiter": ";", "decimal": ",", "header": False}
     given |= {"drop": ("a",), "keep": ("b",), "one_hot": ("c",), "encoding": "cp1252"}
-    given |= {"index_base": 0}
-    assert asdict(FileOptions(**given).read_options()) == given
+    given |= {"index_base": 0, "sheet": "May", "ignore_case": True}
+    assert asdict(FileOptions(**given).read_options()) == given | {"precomputed": False}

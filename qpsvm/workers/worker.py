@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import send_handle
@@ -18,9 +18,8 @@ from typing import Any, TypeAlias, TypeVar
 from uuid import uuid4
 
 from formulations.errors import InputError
-from qpsvm.bench.fork_server import end_group
-from qpsvm.bench.row import Outcome
 from qpsvm.limits import usable_memory
+from qpsvm.workers.fork_server import end_group
 
 Result = TypeVar("Result")
 
@@ -47,12 +46,18 @@ class Clock(Enum):
 Announce: TypeAlias = Callable[[Clock], None]
 
 
+class Cause(StrEnum):
+    LIMIT = "limit"
+    CRASHED = "crashed"
+    OUT_OF_MEMORY = "out_of_memory"
+
+
 class WorkerLost(Exception):
     """A task ended without a result. The next one gets a new worker."""
 
-    def __init__(self, outcome: Outcome, message: str) -> None:
+    def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(message)
-        self.outcome = outcome
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class PackedData:
 
 @dataclass(frozen=True)
 class WorkerSetup:
-    threads: int = 1
+    threads: int | None = 1  # None leaves them as they are
     memory_limit: float | None = None  # bytes; None is an equal share of most of what is free
     modules: tuple[str, ...] = ()
     jobs: int = 1
@@ -87,7 +92,11 @@ class Worker:
         self._holds: str | None = None
 
     def run(
-        self, task: Callable[[Any, Announce], Result], data: PackedData, limit: float
+        self,
+        task: Callable[[Any, Announce], Result],
+        data: PackedData,
+        limit: float,
+        untimed: float = UNTIMED_LIMIT,
     ) -> Result:
         """`task(data, announce)`, which has `limit` seconds from STARTED to STOPPED."""
         try:
@@ -97,9 +106,9 @@ class Worker:
             if has_new_data:
                 line.send_bytes(data.content)
                 self._holds = data.fingerprint
-            message = self._receive(line, UNTIMED_LIMIT)
+            message = self._receive(line, untimed)
             while isinstance(message, Clock):
-                message = self._receive(line, limit if message is Clock.STARTED else UNTIMED_LIMIT)
+                message = self._receive(line, limit if message is Clock.STARTED else untimed)
             return message
         except (EOFError, OSError):
             raise _cause_of_death(self._stop()) from None
@@ -111,6 +120,10 @@ class Worker:
         """Make `run` raise CancelledError, from any thread."""
         self._cancelled.set()
 
+    def rest(self) -> None:
+        """End the process and any task in it. The next task gets a new one within milliseconds."""
+        self._stop()
+
     def close(self) -> None:
         self._stop()
         if self._server is not None:
@@ -119,8 +132,9 @@ class Worker:
 
     def _start(self) -> Connection:
         if self._server is None:
-            self._server = _ForkServer(self._setup)
-            self._server.await_ready(self._cancelled)
+            server = _ForkServer(self._setup)
+            server.await_ready(self._cancelled)
+            self._server = server
         self._pid, self._line = self._server.fork()
         return self._line
 
@@ -147,23 +161,23 @@ class Worker:
             if line.poll(_WATCH_SECONDS):
                 return line.recv()
             if time.monotonic() > deadline:
-                raise WorkerLost(Outcome.LIMIT, f"stopped after {limit:.3g} s")
+                raise WorkerLost(Cause.LIMIT, f"stopped after {limit:.3g} s")
             with suppress(psutil.Error):
                 if psutil.Process(self._pid).memory_info().rss > self._memory_limit:
                     message = f"stopped on passing {self._memory_limit / 1e9:.3g} GB"
-                    raise WorkerLost(Outcome.OUT_OF_MEMORY, message)
+                    raise WorkerLost(Cause.OUT_OF_MEMORY, message)
         raise CancelledError
 
 
 class _ForkServer:
-    """The run's end of `qpsvm.bench.fork_server`."""
+    """The run's end of `qpsvm.workers.fork_server`."""
 
     def __init__(self, setup: WorkerSetup) -> None:
         self._control, far_end = Pipe()
-        program = "from qpsvm.bench.fork_server import main; main()"
+        program = "from qpsvm.workers.fork_server import main; main()"
         arguments = [str(far_end.fileno()), str(os.getpid()), *setup.modules]
         search_path = os.pathsep.join(str(folder) or os.curdir for folder in sys.path)
-        threads = dict.fromkeys(_THREAD_VARIABLES, str(setup.threads))
+        threads = dict.fromkeys(_THREAD_VARIABLES, str(setup.threads)) if setup.threads else {}
         with far_end:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", program, *arguments],
@@ -203,8 +217,8 @@ class _ForkServer:
 def _cause_of_death(exit_code: int | None) -> WorkerLost:
     if exit_code == -signal.SIGKILL:
         message = "the worker was killed outright, as the system does when memory runs out"
-        return WorkerLost(Outcome.OUT_OF_MEMORY, message)
+        return WorkerLost(Cause.OUT_OF_MEMORY, message)
     if exit_code is not None and exit_code < 0:
-        return WorkerLost(Outcome.CRASHED, f"the worker died: {signal.strsignal(-exit_code)}")
+        return WorkerLost(Cause.CRASHED, f"the worker died: {signal.strsignal(-exit_code)}")
     code = "" if exit_code is None else f" with code {exit_code}"
-    return WorkerLost(Outcome.CRASHED, f"the worker exited{code}")
+    return WorkerLost(Cause.CRASHED, f"the worker exited{code}")
