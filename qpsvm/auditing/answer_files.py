@@ -18,11 +18,11 @@ from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import listing
 from qpsvm.data.schema import Schema
 from qpsvm.io.compiled_program import CompiledProgram, Variables
-from qpsvm.io.readers.cells import as_number, as_text
+from qpsvm.io.readers.cells import as_number, as_number_or_fraction, as_text
 from qpsvm.io.readers.delimited import read_delimited
 from qpsvm.io.readers.options import ReadOptions
 from qpsvm.io.readers.sheet import Sheet, column_matcher
-from qpsvm.io.readers.source import open_text, read_head, reading
+from qpsvm.io.readers.source import open_text, reading
 
 _ANSWERS = Schema(header=False, decimal=".")  # what settles a first row or a mark of two readings
 _OFFSETS = {"b", "bias", "intercept", "offset"}
@@ -52,10 +52,7 @@ def read_answers(
             parts = variables.split(_named_values(path, variables.names, encoding))
             return [Entry("row 1", as_candidate(data, **parts))], notes
         else:
-            is_named = re.search(r"[^\W\deE]", "".join(read_head(path, encoding)))
-            sheet = read_delimited(
-                path, ReadOptions(encoding=encoding, header=None if is_named else False), _ANSWERS
-            )
+            sheet = read_delimited(path, ReadOptions(encoding=encoding), _ANSWERS)
             width, height = len(sheet.columns), len(sheet.columns[0])
             if sheet.has_header and (width > 1 or _key(sheet.names[0]) == "theta1"):
                 return _named_columns(sheet, data)
@@ -197,21 +194,11 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
 
 
-def _number_or_fraction(cell: object, decimal: str) -> float | None:
-    top, slash, bottom = str(cell).partition("/")
-    parts = as_number(top, decimal), as_number(bottom, decimal)
-    return (
-        parts[0] / parts[1]
-        if slash and parts[0] is not None and parts[1]
-        else as_number(cell, decimal)
-    )
-
-
 def _numbers(sheet: Sheet, row: int, columns: Sequence[int]) -> list[float]:
     numbers = []
     for column in columns:
         cell = sheet.columns[column][row]
-        number = _number_or_fraction(cell, sheet.decimal)
+        number = as_number_or_fraction(cell, sheet.decimal)
         if number is None or number != number:
             found = "is empty" if as_text(cell) is None else f"has {as_text(cell)!r}, not a number"
             raise InputError(f"{sheet.place(row, column)} {found}")

@@ -67,8 +67,9 @@ def _reporting_bad_input(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def guarded(**values: Any) -> None:
         try:
-            # The command owns its process. A letter that a font lacks shows as a box: that will do.
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            # The command owns its process. A letter that a font lacks shows as a box, and a column
+            # of mixed types is read again.
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Columns .* mixed types")
             with only_results_on_stdout():
                 command(**values)
         except (InputError, OSError) as error:

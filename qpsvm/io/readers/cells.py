@@ -36,6 +36,16 @@ def as_number(cell: object, decimal: str) -> float | None:
         return None
 
 
+def as_number_or_fraction(cell: object, decimal: str) -> float | None:
+    top, slash, bottom = str(cell).partition("/")
+    parts = as_number(top, decimal), as_number(bottom, decimal)
+    return (
+        parts[0] / parts[1]
+        if slash and parts[0] is not None and parts[1]
+        else as_number(cell, decimal)
+    )
+
+
 def as_text(cell: object) -> str | None:
     """The cell as a category or a class, without stray spaces; None if it is missing."""
     if isinstance(cell, float):

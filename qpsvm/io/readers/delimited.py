@@ -48,11 +48,12 @@ def read_delimited(source: Path | str, options: ReadOptions, known: Schema | Non
     # Given a path, pandas reads on several threads; but it miscounts any unusual lines.
     top = "".join(head[: layout.skip])
     is_plain = not (layout.commented or '"' in top or any(line.endswith("\r") for line in head))
+    columns = []
     if isinstance(source, Path) and is_plain and size > _BLOCK_BYTES:
         padded, codec = _has_spaces(source, len(top)), text_codec(options.encoding)
         columns = _parse(source.absolute(), layout, decimal, padded, encoding=codec)
-    else:
-        columns = _parse(StringIO("".join(text.lines())), layout, decimal, True)
+    if not columns or any(map(_is_mixed, columns)):
+        columns = _parse(StringIO("".join(text.lines())), layout, decimal, True, low_memory=False)
     if empty := _empty_rows(columns):
         # A row of missing marks is data with gaps; only a row with nothing in it is no row.
         blank = text.blank_rows(empty)
@@ -134,7 +135,6 @@ def _parse(source: Any, layout: Layout, decimal: str, padded: bool, **more: Any)
             skipinitialspace=padded,
             na_values=MISSING_MARKS,
             keep_default_na=False,
-            low_memory=False,
             **more,
         )
     except pd.errors.ParserError as error:
@@ -151,6 +151,13 @@ def _gaps(column: Column) -> NDArray[np.bool_]:
     import pandas as pd
 
     return np.asarray(pd.isna(column))
+
+
+def _is_mixed(column: Column) -> bool:
+    """Whether pandas read it in pieces, and took some for numbers: there 07 has become 7."""
+    import pandas as pd
+
+    return pd.api.types.infer_dtype(column).startswith("mixed")
 
 
 def _is_empty(column: Column) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from formulations.errors import InputError
-from qpsvm.io.readers.cells import as_number
+from qpsvm.io.readers.cells import as_number, as_number_or_fraction
 from qpsvm.io.readers.options import WHITESPACE
 from qpsvm.io.readers.source import is_comment
 
@@ -180,7 +180,8 @@ class _Body:
         """Words under the numbers, and nothing where a class would be."""
         blank = {place for place, cell in enumerate(row.cells) if cell in ("", "-")}
         has_class = not blank or set(range(self.width)) - self.numeric - blank
-        return not has_class and self._names(row) and all(map(_UNIT.fullmatch, row.cells))
+        is_worded = None in self._values(row) or set(row.filled) == {"-"}
+        return not has_class and is_worded and all(map(_UNIT.fullmatch, row.cells))
 
     def _is_header(self, row: Record, wanted: bool | None, usual: bool | None) -> bool:
         """For a first row that is not plainly words above numbers."""
@@ -191,6 +192,8 @@ class _Body:
             all(other.cells[column : column + 1] != [cell] for other in others)
             for column, cell in enumerate(row.cells)
         ]
+        if not (others or self.numeric) and usual is None:
+            return True
         if any(
             is_new and c.lower() in LABEL_NAMES for c, is_new in zip(row.cells, new, strict=True)
         ):
@@ -232,7 +235,7 @@ class _Body:
 
 def _number(cell: str) -> float | None:
     """With either decimal mark: the layout does not depend on which."""
-    found = as_number(cell, ".")
+    found = as_number_or_fraction(cell, ".")
     return as_number(cell, ",") if found is None else found
 
 

@@ -130,8 +130,10 @@ def _in_worker(order: _Order) -> tuple[Run, Any]:
     from qpsvm.workers.spare import run_apart
     from qpsvm.workers.worker import Cause, WorkerLost
 
+    if order.seconds <= 0:
+        return Run("user_limit"), None
     try:
-        found = run_apart(_far_side, (order, get_id()), max(order.seconds, 0.0) + _GRACE)
+        found = run_apart(_far_side, (order, get_id()), order.seconds + _GRACE)
     except WorkerLost as loss:
         if loss.cause is Cause.LIMIT:
             return Run("user_limit"), None

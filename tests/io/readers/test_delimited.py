@@ -59,6 +59,7 @@ FORMS = {
     "commented header": "# " + CLEAN,
     "commented header and spaces": "# " + CLEAN.replace(",", " "),
     "units": HEADER + "cm,kg,\n" + ROWS,
+    "no units": HEADER + "-,-,\n" + ROWS,
     "quotes": cells('"{}"'),
     "stray spaces": cells(" {}  "),
     "spaces inside quotes": cells('" {} "'),
@@ -247,3 +248,9 @@ def test_integers_beyond_int64_and_long_decimals(saved):
 def test_padding_far_down_a_large_file(saved, last):
     table = read_table(saved(CLEAN + ROWS * 20_000 + last))
     assert (len(table.X), table.X[-1].tolist(), table.labels[-1]) == (100_006, [1, 2], "no")
+
+
+@pytest.mark.filterwarnings("ignore:Columns")
+def test_a_category_is_the_same_all_through_a_large_file(saved):
+    path = saved("zip,y\n" + "07,0\n07,1\n" * 300_000 + "x,1\n")
+    assert read_table(path, ReadOptions(one_hot="zip")).feature_names == ("zip=07", "zip=x")
