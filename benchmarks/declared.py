@@ -11,7 +11,7 @@ from statistics import geometric_mean
 
 import cvxpy as cp
 import numpy as np
-from races import data_sets, generated, is_sparse_text
+from data_sets import data_sets, generated, is_sparse_text
 from sections import markdown_table, this_machine_line, write_section
 from timing import duration, timed
 

@@ -1,156 +1,154 @@
-"""The results of one race, as Markdown."""
+"""The results of the races: a summary, the losses, a performance profile, and every row as CSV."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import geometric_mean
 
-from sections import machine_lines, markdown_table
+import numpy as np
+import pandas as pd
+from sections import markdown_table, this_machine_line, write_section
+from timing import duration
 
-from qpsvm import Benchmark, text
+from qpsvm import Benchmark
+from qpsvm.atomic import replacing
 from qpsvm.bench.row import Outcome, Row
+from qpsvm.display.canvas import new_figure, write_figure
 
 ACCURACY = 1e-6
-
-
-@dataclass(frozen=True)
-class Results:
-    """Formulations are labelled with C and then their name, as in "0.01 soft"."""
-
-    ours: Benchmark
-    peers: Benchmark
-    defaults: Benchmark
-    texts: list[str]  # the data sets that are sparse text
-    long_run: float
+TEXT = "Sparse text"
+_LINEAR = ("Free offset", "No offset")
 
 
 @dataclass(frozen=True)
 class Heat:
-    """One data set at one C. If no peer solved it, `peer` is one of them, at the time limit."""
+    """One problem. `peer` is the quickest that solved it, or else the one that came closest."""
 
+    race: str
     ours: Row
+    ours_on_one_thread: Row
     peer: Row
+    is_held_aside: bool
+
+    @property
+    def is_contested(self) -> bool:
+        return self.peer.outcome is Outcome.SOLVED
 
     @property
     def speedup(self) -> float:
+        """If we failed, our time is our limit."""
         return self.peer.seconds / self.ours.seconds
 
     @property
-    def timed_out(self) -> bool:
-        return self.peer.outcome is not Outcome.SOLVED
-
-    @property
-    def lost(self) -> bool:
-        return self.ours.outcome is not Outcome.SOLVED or (self.speedup < 1 and not self.timed_out)
-
-    @property
-    def verdict(self) -> str:
-        if self.ours.outcome is not Outcome.SOLVED:
-            return f"**loss: {self.ours.status or self.ours.outcome}**"
-        figure = f"{'> ' if self.timed_out else ''}{_times(self.speedup)}"
-        return f"**{figure} loss**" if self.lost else figure
+    def problem(self) -> str:
+        return f"{self.ours.data} at {_setting(self.ours)}"
 
 
-def heats(results: Results) -> list[Heat]:
+def heats(
+    race: str,
+    peers: Benchmark,
+    ours: Benchmark,
+    on_one_thread: Benchmark,
+    texts: Collection[str],
+    aside: Collection[str],
+) -> list[Heat]:
+    """Formulations are labelled with their setting and then their name, as in "0.01 soft"."""
     rivals: dict[tuple[str, str], list[Row]] = {}
-    for row in results.peers.rows:
-        rivals.setdefault((row.data, _cost(row)), []).append(row)
+    for row in peers.rows:
+        rivals.setdefault((row.data, _setting(row)), []).append(row)
     return [
-        Heat(ours, min(rivals[ours.data, _cost(ours)], key=_placing)) for ours in results.ours.rows
+        Heat(
+            TEXT if row.data in texts and race in _LINEAR else race,
+            row,
+            alone,
+            min(rivals[row.data, _setting(row)], key=_placing),
+            row.data in aside,
+        )
+        for row, alone in zip(ours.rows, on_one_thread.rows, strict=True)
     ]
 
 
-def race_section(name: str, about: str, results: Results) -> str:
-    run, sample = heats(results), results.peers.rows[0]
-    groups = {"all": run}
-    if results.texts:
-        texts = [heat for heat in run if heat.ours.data in results.texts]
-        groups[f"sparse text ({', '.join(results.texts)})"] = texts
-    method = (
-        f"{about} Peers: {', '.join(_solvers(results.peers))}, each at its loosest "
-        f"tolerance that gives a true error of at most 1e-6; the fastest counts. Where none gets "
-        f"there in {sample.time_limit:g} s, the limit counts, and the speed-up (marked >) is a "
-        f"lower bound. Times are medians of 3 after a warm-up, or single runs beyond "
-        f"{results.long_run:g} s. Threads for each solver: {sample.threads}. Solves at a time: "
-        f"{_jobs(results.ours)} for qpsvm and {_jobs(results.peers)} for the peers. "
-        f' "std" is standardized; a name with a colon is generated data.'
-    )
-    summary = markdown_table(
-        (
-            "Data",
-            "Worst problem",
-            "Problems",
-            "Geometric mean",
-            "Worst",
-            "Losses",
-            "No peer got there",
-            "Geometric mean without those",
-        ),
-        (_summary(label, group) for label, group in groups.items()),
-        left=2,
-    )
-    cells = markdown_table(
-        ("Data", "Best peer", "n × d", "C", "qpsvm, s", "error", "peer, s", "error", "Speed-up"),
-        map(_cells, run),
-        left=2,
-    )
-    parts = (
-        f"### Race {name}",
-        method,
-        summary,
-        _folded(f"Every problem of race {name}", cells),
-        _folded("Each peer at its defaults: seconds (error)", _defaults(results.defaults)),
-        machine_lines(results.ours, results.peers, results.defaults),
-    )
-    return "\n\n".join(parts) + "\n"
+def summary(run: Sequence[Heat]) -> str:
+    header = ("Race", "Problems", "Mean", "Worst", "Losses", "Mean, held aside", "Mean, one thread")
+    lines = []
+    for race, group in _by_race(run).items():
+        contested = [heat for heat in group if heat.is_contested]
+        ratios = [heat.speedup for heat in contested]
+        lines.append(
+            [
+                race,
+                str(len(contested)),
+                _mean(ratios),
+                _mean(sorted(ratios)[:1]),
+                str(sum(ratio < 1 for ratio in ratios)),
+                _mean([heat.speedup for heat in contested if heat.is_held_aside]),
+                _mean([heat.peer.seconds / heat.ours_on_one_thread.seconds for heat in contested]),
+                str(len(group) - len(contested)),
+            ]
+        )
+    failed = [f"{h.race}, {h.problem}" for h in run if h.ours.outcome is not Outcome.SOLVED]
+    verdict = f"qpsvm did not solve: {'; '.join(failed)}." if failed else "qpsvm solved them all."
+    return f"{markdown_table((*header, 'No peer solved'), lines)}\n\n{verdict}{_losses(run)}"
 
 
-def _summary(label: str, group: list[Heat]) -> list[str]:
-    worst = min(group, key=lambda heat: heat.speedup)
-    contested = [heat.speedup for heat in group if not heat.timed_out]
-    return [
-        label,
-        f"{worst.ours.data}, C = {_cost(worst.ours)}",
-        str(len(group)),
-        _times(geometric_mean(heat.speedup for heat in group)),
-        worst.verdict,
-        str(sum(heat.lost for heat in group)),
-        str(len(group) - len(contested)),
-        _times(geometric_mean(contested)) if contested else "–",
-    ]
+def publish(run: Sequence[Heat], page: Path) -> None:
+    """Beside the page go `races.csv` and the profile."""
+    write_section("races", f"{summary(run)}\n\n{this_machine_line()}", page)
+    with replacing(page.with_name("races.csv")) as scratch:
+        pd.DataFrame(map(_record, run)).to_csv(scratch, index=False, float_format="%.3g")
+    figure = new_figure()
+    ax = figure.add_subplot(xscale="log", xlabel="Speed-up over the best peer")
+    for race, group in _by_race(run).items():
+        ratios = np.sort([heat.speedup for heat in group if heat.is_contested])
+        ax.step(ratios, 1 - np.arange(len(ratios)) / len(ratios), label=race)
+    ax.axvline(1, color="grey", linewidth=1)
+    ax.set(ylabel="Share of the problems with at least that", ylim=(0, 1.02))
+    ax.legend()
+    write_figure(figure, page.with_name("races.svg"))
 
 
-def _cells(heat: Heat) -> list[str]:
+def _losses(run: Sequence[Heat]) -> str:
+    lost = sorted((h for h in run if h.is_contested and h.speedup < 1), key=lambda h: h.speedup)
+    lines = (
+        [
+            *(heat.race, heat.problem, heat.peer.solver),
+            *map(duration, (heat.peer.seconds, heat.ours.seconds)),
+            _mean([heat.speedup]),
+        ]
+        for heat in lost
+    )
+    header = ("Lost race", "Problem", "Peer", "Its time", "Ours", "Speed-up")
+    return f"\n\n{markdown_table(header, lines, left=3)}" if lost else ""
+
+
+def _record(heat: Heat) -> dict[str, object]:
     ours, peer = heat.ours, heat.peer
-    winner = peer.solver + (", dual" if peer.formulation != ours.formulation else "")
-    if peer.outcome is Outcome.MISSED:
-        winner = f"none; {winner} missed in {peer.measured_seconds:.2g} s"
-    elif heat.timed_out:
-        winner = "none in time" if peer.outcome is Outcome.LIMIT else f"none: {peer.outcome}"
-    return [
-        ours.data,
-        winner,
-        f"{ours.n:,} × {ours.d:,}",
-        _cost(ours),
-        text.cell(ours.measured_seconds, 3),
-        text.small(ours.error),
-        f"{'> ' if heat.timed_out else ''}{peer.seconds:.3g}",
-        text.small(peer.error),
-        heat.verdict,
-    ]
+    return {
+        "race": heat.race,
+        "data": ours.data,
+        "n": ours.n,
+        "d": ours.d,
+        "setting": _setting(ours),
+        "held_aside": heat.is_held_aside,
+        "outcome": ours.outcome,
+        "seconds": ours.measured_seconds,
+        "seconds_on_one_thread": heat.ours_on_one_thread.measured_seconds,
+        "error": ours.error,
+        "peer": peer.solver + ("" if peer.formulation == ours.formulation else " on the dual"),
+        "peer_outcome": peer.outcome,
+        "peer_seconds": peer.measured_seconds,
+        "peer_error": peer.error,
+        "peer_tolerance": peer.tolerance,
+        "speedup": heat.speedup if heat.is_contested else None,
+    }
 
 
-def _defaults(defaults: Benchmark) -> str:
-    lines: dict[tuple[str, str], list[str]] = {}
-    for row in defaults.rows:
-        shown = f"{row.measured_seconds:.3g} ({text.small(row.error)})"
-        if not row.runs:
-            shown = f"> {row.time_limit:g}" if row.outcome is Outcome.LIMIT else row.outcome
-        lines.setdefault((row.data, _cost(row)), []).append(shown)
-    header = ("Data", "C", *_solvers(defaults))
-    return markdown_table(header, ([*problem, *line] for problem, line in lines.items()))
+def _by_race(run: Sequence[Heat]) -> dict[str, list[Heat]]:
+    names = sorted(dict.fromkeys(heat.race for heat in run), key=lambda name: name not in _LINEAR)
+    return {name: [heat for heat in run if heat.race == name] for name in names}
 
 
 def _placing(row: Row) -> tuple[int, float]:
-    """The quickest of those that solved it; failing that, the one that came closest."""
     if row.outcome is Outcome.SOLVED:
         return 0, row.seconds
     if row.outcome is Outcome.MISSED:
@@ -158,21 +156,10 @@ def _placing(row: Row) -> tuple[int, float]:
     return 2 if row.outcome is Outcome.LIMIT else 3, 0.0
 
 
-def _solvers(benchmark: Benchmark) -> list[str]:
-    return list(dict.fromkeys(row.solver for row in benchmark.rows))
-
-
-def _jobs(benchmark: Benchmark) -> str:
-    return " or ".join(map(str, sorted({row.jobs for row in benchmark.rows})))
-
-
-def _cost(row: Row) -> str:
+def _setting(row: Row) -> str:
     return row.formulation.split()[0]
 
 
-def _times(ratio: float) -> str:
-    return f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:.3g}×"
-
-
-def _folded(title: str, body: str) -> str:
-    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+def _mean(ratios: Sequence[float]) -> str:
+    mean = geometric_mean(ratios) if ratios else None
+    return "–" if mean is None else f"{mean:,.0f}×" if mean >= 10 else f"{mean:.2g}×"

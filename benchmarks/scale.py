@@ -11,7 +11,7 @@ from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
-from races import data_sets
+from data_sets import data_sets
 from sections import markdown_table, this_machine_line, write_section
 from timing import duration, timed
 

@@ -1,13 +1,14 @@
 """From what the user names to the solvers that take part."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 from formulations.errors import InputError
 from qpsvm.bench.builtin import ThroughCvxpy, ThroughSolve
 from qpsvm.bench.functions import Function
-from qpsvm.bench.peers import Liblinear, Libsvm, Rehline
+from qpsvm.bench.peers import Intelex, Liblinear, Libsvm, PiqpOnGram, Rehline
 from qpsvm.bench.timed_solver import TimedSolver
 from qpsvm.catalog import load_object
 from qpsvm.extras import missing_extra
@@ -18,9 +19,15 @@ Solvers: TypeAlias = Solver | Iterable[Solver] | Mapping[str, Solver]
 
 _PEERS: dict[str, Callable[[str], TimedSolver]] = {
     "libsvm": Libsvm,
+    "libsvm-gram": partial(Libsvm, on_gram=True),
+    "intelex": Intelex,
     "liblinear": Liblinear,
+    "liblinear-primal": partial(Liblinear, dual=False),
+    "liblinear-bias": partial(Liblinear, bias=10.0),
     "rehline": Rehline,
+    "piqp-gram": PiqpOnGram,
 }
+_EXTRAS = {"rehline": "peers", "sklearnex": "intelex", "piqp": "solvers"}
 
 
 def timed_solvers(solvers: Solvers) -> list[TimedSolver]:
@@ -66,10 +73,11 @@ def _timed_solver(name: str, solver: Solver) -> TimedSolver:
         return Function.of(name, solver)
     if ":" in solver:
         return Function.of(name, load_object(solver))
-    if solver == "rehline" and find_spec("rehline") is None:
-        raise missing_extra("ReHLine", "peers")
     if solver in _PEERS:
-        return _PEERS[solver](name)
+        peer = _PEERS[solver](name)
+        if (package := peer.modules[0].partition(".")[0]) in _EXTRAS and not find_spec(package):
+            raise missing_extra(f"the solver {solver}", _EXTRAS[package])
+        return peer
     try:
         solver = solver_name(solver)
     except InputError as error:
