@@ -132,10 +132,14 @@ class FamilyProblem(Problem):
     def theta_in(self, solution: Solution) -> Array | OrNone:
         """A solution's θ, as this problem holds one."""
         if self.form.kernel is not None:
-            return None if solution.alpha is None else solution.alpha * self.y
+            return None if solution.found_alpha is None else solution.found_alpha * self.y
         theta = solution.theta if solution.expansion is None else solution.expansion.theta
         fits = theta is not None and len(theta) == self.d
-        return theta if fits or solution.alpha is None else self.weighted_sum(solution.alpha)
+        return (
+            theta
+            if fits or solution.found_alpha is None
+            else self.weighted_sum(solution.found_alpha)
+        )
 
     def best_offsets(self, answer: Answer, optimum: Answer | None) -> tuple[float, float]:
         return offset_interval(self, self.rows.scores(answer.theta))
@@ -143,12 +147,12 @@ class FamilyProblem(Problem):
     def start_from(self, earlier: Solution) -> Answer | None:
         if earlier.witness is not None and self.hard:  # it is the direction in which α runs off
             return replace(self.origin(), alpha=earlier.witness * (self.costs > 0))
-        if earlier.alpha is None or earlier.theta0 is None:
+        if earlier.found_alpha is None or earlier.theta0 is None:
             return None
         theta = self.theta_in(earlier)
         theta0 = earlier.theta0 + self.shift_of_scores(theta) if self.offset else 0.0
-        level = self._best_level(theta, theta0, earlier.alpha) if self.form.nu else 1.0
-        start = Answer(theta, theta0, earlier.alpha, level)
+        level = self._best_level(theta, theta0, earlier.found_alpha) if self.form.nu else 1.0
+        start = Answer(theta, theta0, earlier.found_alpha, level)
         known = None if earlier.margins is None else earlier.formulation.common_form(earlier.data)
         if known is None or self.form.nu or known.nu or self.form.kernel:
             return start if self.form.nu or self.form.kernel else self.carried(start, self.costs)

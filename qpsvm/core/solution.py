@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -16,14 +16,13 @@ from numpy.typing import NDArray
 from formulations.base import Array, Indices, Matrix, OrNone
 from formulations.errors import InputError
 from formulations.formulation import Formulation
-from formulations.kernels import Kernel
 from qpsvm import text
 from qpsvm.core.report import Report
 from qpsvm.data.dataset import Dataset, FeatureMap
 from qpsvm.data.labels import listing
 from qpsvm.data.matrix import as_matrix, column_names
 from qpsvm.data.rows import Rows
-from qpsvm.kernels.rows import Expansion, independent
+from qpsvm.kernels.rows import Expansion
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
     from qpsvm.certify.exact.solution import ExactSolution
 
 _ON_MARGIN = 1e-6
-_LARGEST_RANK_TEST = 1 << 23
 
 
 class Status(StrEnum):
@@ -43,6 +41,21 @@ class Status(StrEnum):
     INACCURATE = "inaccurate"  # the solver finished, and its answer is not verified
     LIMIT = "limit"  # time or iterations ran out first
     FAILED = "failed"  # the solver gave nothing to check
+
+
+class _AmongTies:
+    """A field that depends on which optimal α is taken. The choice is made at the first reading."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, solution: Solution | None, _: object = None) -> Any:
+        if solution is not None and solution.break_ties is not None:
+            vars(solution).update(solution.break_ties(solution), break_ties=None)
+        return None if solution is None else vars(solution)[self._name]
+
+    def __set__(self, solution: Solution, value: Any) -> None:
+        vars(solution)[self._name] = value
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,22 +75,27 @@ class Solution(text.Printed):
     theta: Array | None = None
     theta0: float | OrNone = None
     theta0_interval: tuple[float, float] | None = None
-    alpha: Array | OrNone = None
+    alpha: Array | OrNone = _AmongTies()
     margins: Array | OrNone = None  # mₜ = yₜ(θ·xₜ + θ₀)
     objective: float | OrNone = None
     kkt: Report | OrNone = None
     raw_kkt: Report | None = None  # the check of the solver's answer before the polish
     witness: Array | None = None
     margin_bound: float | None = None  # with no separator found: no margin is wider than this
-    multipliers: Mapping[str, Array] = field(default_factory=dict)
+    multipliers: Mapping[str, Array] | OrNone = _AmongTies()
     expansion: Expansion | None = None  # with a kernel, in place of θ
     variables: Mapping[str, Array] = field(default_factory=dict)  # a formulation's own, by name
     shortfalls: Array | None = None  # of a formulation's own margin, where they are not 1 − mₜ
     methods: tuple[str, ...] = ()  # the native ones that ran, in order
     rows_seen: int | None = None  # how many rows a named solver was given
+    # False if the rows on the margin are linearly dependent, so that other α may be optimal. None
+    # without a verified α, under an L1 term, or if those rows are too many to tell.
+    alpha_unique: bool | OrNone = _AmongTies()
+    break_ties: Callable[[Solution], Mapping[str, Any]] | None = None  # gives those three fields
 
     def __post_init__(self) -> None:
-        for values in (self.theta, self.alpha, self.margins, self.witness):
+        vars(self)["multipliers"] = vars(self)["multipliers"] or {}
+        for values in (self.theta, self.found_alpha, self.margins, self.witness):
             if values is not None:
                 values.setflags(write=False)
 
@@ -134,34 +152,10 @@ class Solution(text.Printed):
     def hinge_risk(self) -> float | None:
         return None if self.margins is None else self._mean(np.maximum(1 - self.margins, 0.0))
 
-    @cached_property
-    def alpha_unique(self) -> bool | None:
-        """False if the rows on the margin are linearly dependent, so that other α may be optimal.
-
-        None without a verified α, or when that is no test: the rows are too many, or the penalty
-        is not ½‖θ‖².
-        """
-        form = self.formulation.common_form(self.data) if self.status is Status.OPTIMAL else None
-        if form is None or form.loss.q or not form.penalty.is_plain:
-            return True if form is not None and form.loss.q else None
-        if not self.data.is_as_given:
-            return None
-        if self.expansion is not None:
-            return self._independent_on_margin(self.expansion.kernel)
-        if self.theta is None:
-            return None
-        assert self.margins is not None
-        data, offset = self.data, self.formulation.offset
-        on_margin = np.flatnonzero((np.abs(self.margins - 1) <= 1e-9) & (data.weights > 0))
-        if len(on_margin) > data.d + offset or len(on_margin) <= offset:
-            return len(on_margin) <= offset
-        rows = Rows(data.X[on_margin]).without_empty_columns()
-        if rows.n * rows.d > _LARGEST_RANK_TEST:
-            return None
-        points = rows.dense()
-        points = points[1:] - points[0] if offset else points
-        sizes = np.abs(points).max(axis=0)
-        return bool(np.linalg.matrix_rank(points / np.where(sizes, sizes, 1)) == len(points))
+    @property
+    def found_alpha(self) -> Array | OrNone:
+        """An optimal α as the solver left it, for where any will do."""
+        return vars(self)["alpha"]
 
     @cached_property
     def points(self) -> pd.DataFrame:
@@ -295,13 +289,6 @@ class Solution(text.Printed):
                 f"a saved model has no training rows to {verb}: solve on the data again"
             )
         return self._require(self.margins)
-
-    def _independent_on_margin(self, kernel: Kernel) -> bool | None:
-        near = np.abs(self._require(self.margins) - 1) <= _ON_MARGIN
-        rows = np.flatnonzero(near & (self.data.weights > 0))
-        if 4 * len(rows) ** 2 > _LARGEST_RANK_TEST:
-            return None
-        return not len(rows) or independent(kernel, self.data.take(rows), self.formulation.offset)
 
     def _mean(self, losses: NDArray[Any]) -> float:
         return float(self.data.weights @ losses / self.data.weights.sum())

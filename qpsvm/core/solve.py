@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import Any, Unpack
 
 from formulations.base import Answer, Declaration
 from formulations.errors import InputError
 from formulations.formulation import Formulation
+from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.pose import pose
 from qpsvm.core.attempt import DEFAULT_TOL, Attempt, Goal, first_settled
 from qpsvm.core.inputs import DataOptions, prepare
@@ -17,6 +20,7 @@ from qpsvm.data.weights import ClassWeight
 from qpsvm.solvers.cvxpy.quirks import solver_name
 from qpsvm.solvers.cvxpy.run import require_declarable
 from qpsvm.solvers.table import solvers_for
+from qpsvm.solvers.vertex import at_vertex
 
 _NEAR = 1e-5
 _RAW_SECONDS = 0.1  # of exact arithmetic on an answer that is only reported
@@ -104,11 +108,18 @@ def answer(
 def conclude(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> Solution:
     """A settled attempt in the user's terms. The check gives its status, never the solver."""
     status, message = _verdict(problem, attempt, solver, goal)
+    is_polished = attempt.raw is not attempt.answer
     found: dict[str, Any] = {"methods": tuple(goal.methods), "rows_seen": attempt.rows_seen}
     if attempt.witness is not None and attempt.refuted:
         found["witness"] = attempt.witness.weights
     elif attempt.witness is not None and not attempt.ok:
         found["margin_bound"] = attempt.witness.margin_bound
+    if attempt.ok and isinstance(problem, FamilyProblem):
+        if problem.formulation.kernel is None:
+            found["break_ties"] = partial(_break_ties, attempt.answer, goal.polish)
+        else:  # the classifier itself is made of α
+            tied, found["alpha_unique"] = at_vertex(problem, attempt.answer, attempt.report)
+            attempt = replace(attempt, answer=tied) if goal.polish else attempt
     if attempt.answer is not None and not attempt.refuted:
         found |= problem.findings(attempt.answer, attempt.report)
         if attempt.offsets is not None:
@@ -116,10 +127,27 @@ def conclude(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> Sol
                 found["theta0"] + (end - attempt.answer.theta0) for end in attempt.offsets
             )
         found["raw_kkt"] = found["kkt"]
-        if attempt.raw is not None and attempt.raw is not attempt.answer:
+        if is_polished and attempt.raw is not None:
             found["raw_kkt"] = problem.certify(attempt.raw, goal.tol, perf_counter() + _RAW_SECONDS)
     message = " ".join(filter(None, (message, attempt.message)))
     return Solution(problem.formulation, problem.data, status, solver, message, **found)
+
+
+def _break_ties(found: Answer, may_move: bool, solution: Solution) -> dict[str, Any]:
+    """The problem is posed anew, so that a solution need not hold on to it."""
+    form = solution.formulation.common_form(solution.data)
+    if form is not None and not form.penalty.is_plain:
+        return {"alpha_unique": bool(form.loss.q) or None}
+    if not solution.data.is_as_given:
+        return {}
+    problem: Any = pose(solution.formulation, solution.data)
+    with problem.threads():
+        tied, is_unique = at_vertex(problem, found, solution.kkt)
+    if tied is found or not may_move:
+        return {"alpha_unique": is_unique}
+    tied.alpha.setflags(write=False)
+    multipliers = problem.findings(tied, solution.kkt).get("multipliers", {})
+    return {"alpha": tied.alpha, "multipliers": multipliers, "alpha_unique": is_unique}
 
 
 def _start(earlier: Solution | None, problem: Problem) -> Answer | None:

@@ -19,7 +19,7 @@ from qpsvm.data.standardize import Standardizer, column_moments
 from qpsvm.data.weights import ClassWeight, as_weights, class_factors, require_both_classes
 from qpsvm.limits import require_memory, require_width
 
-_MOST_COPIED = 1 << 17  # cells of X; a copy of more would show in the time of a solve
+_MOST_COPIED = 1 << 15  # cells of X; a copy of more would show in the time of a solve
 _MOST_CENTRED = 1 << 22  # cells of a sparse X that standardizing makes dense unasked
 _MOST_FRACTIONS = 100_000  # cells of X that are searched for them
 

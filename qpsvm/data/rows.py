@@ -230,6 +230,16 @@ class Rows:
                 yield place, self._converted(self.X.take(index[place], axis=0))
 
 
+def equal_rows(rows: Rows, y: Array) -> tuple[Indices, Indices]:
+    """The first row of each set of equal ones, and the set of each row, by a random projection."""
+    if not rows.n:
+        return np.zeros(0, np.intp), np.zeros(0, np.intp)
+    direction = np.random.default_rng(0).uniform(1, 2, rows.d) / rows.spreads(False)
+    # In BLAS a row's rounding depends on its place.
+    marks = rows.X @ direction if rows.sparse else np.einsum("ij,j->i", rows.X, direction)
+    return np.unique(marks + 1j * y, return_index=True, return_inverse=True)[1:]
+
+
 def far_centre(X: Matrix) -> Array | None:
     """A shift for the columns that lie far from zero for their spread; None if there are none.
 

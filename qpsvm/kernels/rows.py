@@ -12,7 +12,7 @@ import numpy as np
 
 from formulations.base import Answer, Array, Examples, Indices, Matrix, OrNone
 from formulations.features import MOST_CELLS, PolynomialFeatures
-from formulations.gram import Semidefinite, gram_factor, kernel_factor, semidefinite
+from formulations.gram import Semidefinite, semidefinite
 from formulations.kernels import (
     LARGEST_VALUE,
     FunctionKernel,
@@ -247,14 +247,6 @@ class Expansion:
                 self.kernel, points, centres, self.coefficients
             )
         return total
-
-
-def independent(kernel: Kernel, data: Examples, offset: bool) -> bool:
-    """Whether the φ(xₜ), each with a 1 appended if there is an offset, are linearly independent."""
-    factor = kernel_factor(kernel, data, offset)
-    gram = factor @ factor.T
-    constant = (float(gram.diagonal().mean()) or 1.0) if offset else 0.0
-    return gram_factor(gram + constant).shape[1] == data.n
 
 
 def require_gram(n: int, copies: float) -> None:

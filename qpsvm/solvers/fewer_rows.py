@@ -11,11 +11,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from formulations.base import Answer, Array, Indices, Mask
+from formulations.base import Answer, Array, Mask
 from qpsvm.certify.family import FamilyProblem
 from qpsvm.core.attempt import Attempt, Goal
 from qpsvm.core.problem import on_all_rows
 from qpsvm.core.report import largest
+from qpsvm.data.rows import equal_rows
 from qpsvm.solvers.polish.sides import margin_noise
 
 Method: TypeAlias = Callable[[FamilyProblem, Goal, Any], Attempt]  # from a start, which may be None
@@ -145,7 +146,7 @@ def on_weighted_rows(
 
 def on_distinct_rows(solve: Method, problem: FamilyProblem, goal: Goal, start: Answer) -> Attempt:
     """Solve with equal rows merged, and share each one's α out among its copies."""
-    firsts, groups = equal_rows(problem)
+    firsts, groups = equal_rows(problem.rows, problem.y)
     if len(firsts) == problem.n:
         return solve(problem, goal, start)
     weights = np.ones(problem.n) if problem.hard else problem.costs
@@ -159,15 +160,6 @@ def on_distinct_rows(solve: Method, problem: FamilyProblem, goal: Goal, start: A
         )
 
     return _checked(problem, goal, _expanded(found, shared))
-
-
-def equal_rows(problem: FamilyProblem) -> tuple[Indices, Indices]:
-    """The first row of each set of equal ones, and the set of each row, by a random projection."""
-    if not problem.n:
-        return np.zeros(0, np.intp), np.zeros(0, np.intp)
-    direction = np.random.default_rng(0).uniform(1, 2, problem.d) / problem.rows.spreads(False)
-    marks = problem.rows.scores(direction) + 1j * problem.y
-    return np.unique(marks, return_index=True, return_inverse=True)[1:]
 
 
 def _shares(problem: FamilyProblem, alpha: Array, totals: Array) -> Array:

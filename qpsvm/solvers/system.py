@@ -2,10 +2,10 @@
 
 With u = yα and a stiffness σₜ > 0 for each row, it is
 
-    Δθ − XᵀΔu = a,    ΣΔu = b,    XΔθ + Δθ₀ + Δu/σ = r.
+    DΔθ − XᵀΔu = a,    ΣΔu = b,    XΔθ + Δθ₀ + Δu/σ = r.
 
-Eliminating Δu leaves a matrix of size d + 1, and eliminating Δθ one of size n. Either takes one
-Cholesky factorization.
+where the diagonal D is the penalty's curvature. Eliminating Δu leaves a matrix of size d + 1, and
+eliminating Δθ one of size n. Either takes one Cholesky factorization.
 """
 
 import numpy as np
@@ -50,9 +50,11 @@ class Cholesky:
 class ColumnSystem:
     """The form of size d + 1."""
 
-    def __init__(self, rows: Rows, stiffness: Array, offset: bool) -> None:
+    def __init__(
+        self, rows: Rows, stiffness: Array, offset: bool, curvature: Array | float
+    ) -> None:
         self._rows, self._stiffness, self._offset = rows, stiffness, offset
-        self.factor = factor_moments(rows.moments(stiffness), offset)
+        self.factor = factor_moments(rows.moments(stiffness), offset, curvature)
 
     def solve(self, a: Array, b: float, r: Array) -> tuple[Array, float, Array]:
         """Δθ, Δθ₀ and Δu."""
@@ -70,7 +72,14 @@ class ColumnSystem:
 class RowSystem:
     """The form of size n."""
 
-    def __init__(self, rows: Rows, stiffness: Array, offset: bool) -> None:
+    def __init__(
+        self, rows: Rows, stiffness: Array, offset: bool, curvature: Array | float
+    ) -> None:
+        self._units = curvature**-0.5
+        if isinstance(curvature, np.ndarray):  # in these units of θ, the curvature is 1
+            rows = Rows(
+                (rows.X * self._units).tocsr() if rows.sparse else rows.dense() * self._units
+            )
         self._rows, self._offset = rows, offset
         # ΣΔu is known, so adding a constant to the Gram matrix changes nothing, and it keeps the
         # matrix regular when the rows are independent only with their offset.
@@ -83,21 +92,24 @@ class RowSystem:
 
     def solve(self, a: Array, b: float, r: Array) -> tuple[Array, float, Array]:
         """Δθ, Δθ₀ and Δu."""
+        a = a * self._units
         change = self.factor.solve(r - self._rows.scores(a) + self._constant * b)
         theta0 = 0.0
         if self._offset:
             theta0 = float((change.sum() - b) / self._response.sum())
             change -= theta0 * self._response
-        return a + self._rows.combine(change), theta0, change
+        return (a + self._rows.combine(change)) * self._units, theta0, change
 
 
-def linear_system(rows: Rows, stiffness: Array, offset: bool) -> ColumnSystem | RowSystem:
-    """Factor the smaller form."""
+def linear_system(
+    rows: Rows, stiffness: Array, offset: bool, curvature: Array | float = 1.0
+) -> ColumnSystem | RowSystem:
+    """Factor the smaller form. A curvature that is one number is 1, or 0 on tall rows."""
     form = ColumnSystem if rows.d <= max(rows.n, _FEW_COLUMNS) else RowSystem
-    return form(rows, stiffness, offset)
+    return form(rows, stiffness, offset, curvature)
 
 
-def factor_moments(moments: Array, offset: bool, l2: float = 1.0) -> Cholesky:
+def factor_moments(moments: Array, offset: bool, l2: Array | float = 1.0) -> Cholesky:
     """Factor `Rows.moments` plus the curvature of l2·½‖θ‖²."""
     size = len(moments)
     moments.ravel()[: -1 : size + 1] += l2

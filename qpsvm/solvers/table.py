@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from formulations.base import Answer
 from formulations.errors import InputError
+from qpsvm.certify.family import FamilyProblem
 from qpsvm.core.attempt import Attempt, Goal
 from qpsvm.core.problem import Problem
 from qpsvm.solvers.cvxpy.solver import CvxpySolver
@@ -34,7 +35,7 @@ _TABLE: dict[str, tuple[Solver, ...]] = {
 
 
 def solvers_for(problem: Problem, name: str) -> list[Solver]:
-    """The solvers to try in turn. A second is tried only where that is cheap."""
+    """The solvers to try in turn. A second is tried only where that is cheap, or under L1."""
     found = [each for each in _TABLE.get(name, (CvxpySolver(name),)) if each.supports(problem)]
     if not found:
         able = next(each.name for each in _TABLE["auto"] if each.supports(problem))
@@ -43,4 +44,5 @@ def solvers_for(problem: Problem, name: str) -> list[Solver]:
             f"{'auto' if able == 'perceptron' else able}"
         )
     is_cheap = problem.formulation.kernel is None and problem.data.X.size <= _SECOND_OPINION_CELLS
-    return found if is_cheap else found[:1]
+    is_sparsifying = isinstance(problem, FamilyProblem) and problem.form.penalty.l1
+    return found if is_cheap or is_sparsifying else found[:1]

@@ -34,7 +34,7 @@ def solutions_between(
     unit = replace(lowest, costs=lowest.costs / first)
 
     def stop(C: float, end: Any) -> Stop:
-        alpha = end.alpha / end.formulation.common_form(data).costs(data.weights) * unit.costs
+        alpha = end.found_alpha / end.formulation.common_form(data).costs(data.weights) * unit.costs
         theta0 = end.theta0 + unit.shift_of_scores(end.theta)
         return Stop(C, Answer(end.theta, theta0, alpha), end.margins)
 
@@ -51,5 +51,6 @@ def solutions_between(
         attempt = problem.attempt(answer, goal, (scores + answer.theta0) * unit.y)
         if attempt.ok and (attempt := problem.settle(attempt, goal, finish=True)).ok:
             found = conclude(problem, attempt, "native", goal)
-            solutions[C] = replace(found, seconds=shared_seconds + perf_counter() - began)
+            vars(found)["seconds"] = shared_seconds + perf_counter() - began
+            solutions[C] = found
     return solutions

@@ -15,6 +15,7 @@ from qpsvm.certify.exact.witness import independent_rows
 
 _NEAR_BOUND = 1e-9
 _FEW_TIES = 3
+_CUBES_A_SECOND = 5e6  # of the number of unknowns
 
 
 class Point:
@@ -75,6 +76,10 @@ class Point:
             free = np.flatnonzero(self.free)
             rows = np.count_nonzero(free < program.n)
             late = count and (thread_time() > last or perf_counter() > deadline)
+            # One step cannot be interrupted, so a long one is not begun near the deadline.
+            late = late or min(rows, program.m) ** 3 / _CUBES_A_SECOND > 1 + max(
+                deadline - perf_counter(), 0.0
+            )
             if late or rows * program.m > MOST_CELLS:
                 break
             step = face_step(program, self.x, self.z, self.unmet, free, tidy)

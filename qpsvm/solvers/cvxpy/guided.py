@@ -14,10 +14,10 @@ from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.witness import check_witness
 from qpsvm.core.attempt import Attempt, Goal
 from qpsvm.core.report import largest
-from qpsvm.data.rows import Rows
+from qpsvm.data.rows import Rows, equal_rows
 from qpsvm.solvers.cvxpy.family import polished, solve_declared
 from qpsvm.solvers.cvxpy.run import MOST_ROWS, SMALL_ROWS
-from qpsvm.solvers.fewer_rows import Method, equal_rows, on_distinct_rows, solve_on_band
+from qpsvm.solvers.fewer_rows import Method, on_distinct_rows, solve_on_band
 from qpsvm.solvers.native.newton_step import LARGEST_HESSIAN
 from qpsvm.solvers.native.smoothing import narrowed, smooth
 from qpsvm.solvers.native.solver import NativeSolver, solve_linear
@@ -53,7 +53,7 @@ def _guided(
         guide = Attempt(witness=check_witness(problem, start.alpha))
     if guide.settled:
         pass
-    elif NativeSolver().supports(problem):
+    elif NativeSolver().supports(problem) and (problem.smooth or problem.form.penalty.is_plain):
         guide = solve_linear(problem, goal, start)
     elif problem.d > LARGEST_HESSIAN or problem.n <= few_rows(problem):
         return None
@@ -115,7 +115,7 @@ def _first_distinct(problem: FamilyProblem, rows: Indices, merit: Array, count: 
     """The rows of most merit, as many as make `count` once equal rows are merged."""
     best = largest(merit, _MOST_COPIES * count)
     rows = rows[best[np.argsort(-merit[best], kind="stable")]]
-    firsts, groups = equal_rows(problem.take(rows))
+    firsts, groups = equal_rows(problem.rows.take(rows), problem.y[rows])
     return rows[np.isin(groups, np.argsort(firsts)[:count])]
 
 

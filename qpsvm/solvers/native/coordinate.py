@@ -19,12 +19,13 @@ class CoordinateDescent:
 
         self._sweeps, self._arrays = sweeps, problem.rows.arrays
         self._penalty = _penalty(problem)
+        loss = problem.form.loss
         alpha = np.zeros(problem.n) if start is None else start.alpha
         self._table, self._theta, self._state = sweeps.prepare(
-            *self._arrays, problem.y, problem.costs, alpha, problem.d, self._penalty
+            *self._arrays, problem.y, problem.costs, alpha, problem.d, self._penalty, loss.q
         )
         self._state[sweeps.OFFSET] = 0.0 if start is None else start.theta0
-        self._state[sweeps.LEAST_SHARE] = problem.form.loss.lo
+        self._state[[sweeps.LO, sweeps.HI, sweeps.Q]] = loss.lo, loss.hi, loss.q
         self._order = np.arange(problem.n, dtype=np.uint32)
 
     def run(self, tol: float, budget: float, goal: Goal) -> bool:

@@ -1,11 +1,4 @@
-"""Mehrotra's predictor-corrector method, with one Cholesky of size min(n, d + 1) a step.
-
-It takes 10 to 30 steps whatever the scaling or C. The conditions it follows to μ = 0 are
-
-    θ = Σαyx,   Σαy = 0,   m + q·α/c + ξ − s = 1,   (α − lo·c)·s = μ,   (c − α)·ξ = μ,
-
-where s is the margin's surplus. Where α has no upper bound there is no ξ and no last condition.
-"""
+"""The interior point: follow the central path until a polish can finish."""
 
 import math
 from collections.abc import Iterator
@@ -17,26 +10,26 @@ from formulations.base import Answer, Array
 from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.gap import allowed_gap
 from qpsvm.core.attempt import Attempt, Goal
+from qpsvm.solvers.central_path import Program
+from qpsvm.solvers.polish.face import onto_face
 from qpsvm.solvers.polish.sides import ROUNDS, correct_sides, polish
 from qpsvm.solvers.ray import witness_from
-from qpsvm.solvers.system import ColumnSystem, RowSystem, linear_system
 
-_MOST_STEPS = 200
 _FIRST_POLISH = 1e-5  # the relative gap at which the sides are usually plain
 _QUICK_ROUNDS = 4
 _LAST_GAP = 1e-17
 _USUAL_STEPS = 15
 _FLOPS_A_READ = 12  # how much faster BLAS multiplies than a loop reads
-_SIGNS = np.array([[1.0], [-1.0]])
 
 
-def interior_point(problem: FamilyProblem, goal: Goal) -> Attempt:
-    """Follow the central path until a polish succeeds, or α runs off toward a witness."""
+def interior_point(problem: FamilyProblem, goal: Goal, _: Answer | None = None) -> Attempt:
+    """From cold, until a polish succeeds or α runs off toward a witness."""
     best, witness, answer = Attempt(), None, problem.origin()
     if problem.form.loss.lo == -math.inf:  # with no bounds there is no interior, only one system
         return correct_sides(problem, answer, goal, 1)
     goal.running("interior point")
-    polish_at, suspect_at = _FIRST_POLISH, 1e5
+    # Under an L1 term the polish has one guess, so it waits until that is a safe one.
+    polish_at, suspect_at = _FIRST_POLISH / (1e3 if problem.form.penalty.l1 else 1), 1e5
     with np.errstate(all="ignore"):  # the path ends itself when a step is not finite
         for answer, margins, gap in _central_path(problem):
             if goal.expired:
@@ -55,14 +48,14 @@ def interior_point(problem: FamilyProblem, goal: Goal) -> Attempt:
             objective = problem.objective(answer.theta, margins)
             if gap <= polish_at * objective:
                 polish_at = gap / objective / 10
-                polished = polish(problem, answer, goal, _QUICK_ROUNDS, margins)
+                polished = _polished(problem, answer, goal, _QUICK_ROUNDS)
                 if polished.ok:
                     return polished
                 best = problem.attempt(answer, goal).or_better(polished).or_better(best)
                 if gap <= _LAST_GAP * allowed_gap(1.0, objective, squared_norm + 1e-9 * objective):
                     break
         best = problem.attempt(answer, goal).or_better(best)
-        polished = polish(problem, best.answer, goal, ROUNDS)
+        polished = _polished(problem, best.answer, goal, ROUNDS)
     best = best.or_polished(polished)
     if problem.hard and not best.ok and witness is None and not goal.expired:
         witness = witness_from(problem, answer.alpha, goal)
@@ -70,75 +63,18 @@ def interior_point(problem: FamilyProblem, goal: Goal) -> Attempt:
 
 
 def _central_path(problem: FamilyProblem) -> Iterator[tuple[Answer, Array, float]]:
-    """Yield each iterate, its margins and its complementarity gap."""
-    n, y, rows = problem.n, problem.y, problem.rows
-    theta, theta0 = np.zeros(problem.d), 0.0
-    # point[0] holds α's room to each bound; point[1] their partners s and ξ.
-    one_sided, low = problem.hard or problem.form.loss.hi == math.inf, problem.low
-    ridge = problem.ridge if problem.smooth else 0.0
-    if one_sided:
-        point = np.ones((2, 1, n))
-        point[0] = np.minimum(1 / rows.typical_square, problem.costs)
-    else:
-        point = np.ones((2, 2, n))
-        point[0] = (problem.high - low) / 2
-        point[1, 1] = 2.0
-    signs = _SIGNS[: point.shape[1]]
-    # Rows that stand for many get their share of the gap, as the many would.
-    share = np.ones(n) if problem.hard else problem.costs.copy()
-    share /= share.sum() * len(signs)
-    margins = np.zeros(n)
-    gap = float(np.vdot(point[0], point[1]))
-    for _ in range(_MOST_STEPS):
-        dual, primal = point
-        alpha = dual[0] + low
-        signed = alpha * y
-        ratios = primal / dual
-        try:
-            system = linear_system(rows, 1 / (ratios.sum(axis=0) + ridge), problem.offset)
-        except np.linalg.LinAlgError:
-            return
-        unmet = rows.combine(signed) - theta, -float(signed.sum())
-        wanted = problem.pulls(margins, alpha)
-
-        *_, predicted = _direction(system, unmet, wanted, y, signs, ratios, -primal)
-        reached = point + min(1.0, _longest_step(point, predicted)) * predicted
-        centring = (float(np.vdot(reached[0], reached[1])) / gap) ** 3
-        aim = (centring * gap * share - predicted[0] * predicted[1]) / dual
-        wanted += aim[0] if one_sided else aim[0] - aim[1]
-        step, step0, change = _direction(system, unmet, wanted, y, signs, ratios, aim - primal)
-
-        length = min(1.0, 0.995 * _longest_step(point, change))
-        point = point + length * change
-        theta, theta0 = theta + length * step, theta0 + length * step0
-        margins = problem.margins(theta, theta0)
-        gap = float(np.vdot(point[0], point[1]))
-        if not 0 < gap < 1e290 or not math.isfinite(margins[0]) or length < 1e-12:
-            return
-        yield Answer(theta, theta0, point[0, 0] + low), margins, gap
+    penalty, ridge = problem.form.penalty, problem.ridge if problem.smooth else 0.0
+    bounds = problem.low, problem.high, problem.costs
+    program = Program(
+        problem.rows, problem.y, problem.offset, *bounds, ridge, penalty.l1, penalty.l2
+    )
+    return program.central_path()
 
 
-def _direction(
-    system: ColumnSystem | RowSystem,
-    unmet: tuple[Array, float],
-    wanted: Array,
-    y: Array,
-    signs: Array,
-    ratios: Array,
-    drift: Array,
-) -> tuple[Array, float, Array]:
-    """Δθ, Δθ₀ and the change of the whole point; `drift` is that of s and ξ if α stood still."""
-    step, step0, signed_change = system.solve(*unmet, wanted * y)
-    signed_change *= y
-    change = np.empty((2, *ratios.shape))
-    np.multiply(signs, signed_change, out=change[0])
-    np.subtract(drift, ratios * change[0], out=change[1])
-    return step, step0, change
-
-
-def _longest_step(point: Array, change: Array) -> float:
-    """How far the point can move and stay positive."""
-    return -1 / min(float((change / point).min()), -1e-300)
+def _polished(problem: FamilyProblem, answer: Answer, goal: Goal, rounds: int) -> Attempt:
+    if problem.form.penalty.is_plain:
+        return polish(problem, answer, goal, rounds)
+    return onto_face(problem, answer, goal)
 
 
 def interior_point_work(problem: FamilyProblem, compiled: bool = True) -> float:

@@ -9,8 +9,8 @@ from qpsvm import jit
 from qpsvm.certify.family import FamilyProblem
 from qpsvm.core.attempt import Goal
 from qpsvm.data.rows import Rows
-from qpsvm.solvers.native.active_set import active_set
-from qpsvm.solvers.native.coordinate import CoordinateDescent
+from qpsvm.solvers.native.active_set import LARGEST_BASIS, active_set
+from qpsvm.solvers.native.coordinate import CoordinateDescent, descent_steps
 from qpsvm.solvers.native.interior_point import interior_point_work
 
 _WORK_A_SECOND = 1.5e9  # numbers read
@@ -18,7 +18,9 @@ _WORK_A_SECOND = 1.5e9  # numbers read
 
 def compiled_loops_ready(problem: FamilyProblem, goal: Goal) -> bool:
     rows = problem.rows
-    if rows.sparse or rows.n <= 4 * rows.d:
+    if rows.sparse and min(rows.n, rows.d) > LARGEST_BASIS and not problem.hard:
+        saving = 5e-7 * rows.cells * max(1.0, descent_steps(problem)) ** 0.5
+    elif rows.sparse or rows.n <= 4 * rows.d:
         saving = interior_point_work(problem, compiled=False) / _WORK_A_SECOND
     else:  # tall dense data is mostly BLAS's work either way
         saving = min(0.05, 2e-3 + 3e-8 * rows.cells)

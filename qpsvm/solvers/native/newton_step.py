@@ -16,7 +16,7 @@ from qpsvm.core.report import largest
 from qpsvm.data.rows import Rows
 from qpsvm.solvers.system import Cholesky, factor_moments, solve_moments
 
-LARGEST_HESSIAN = 600  # columns; past it (dense, twice it) a smooth loss takes conjugate gradients
+LARGEST_HESSIAN = 600  # columns; past it (dense, twice it) steps are by conjugate gradients
 _DAMPING = 1e-13  # of the diagonal: lets a singular Hessian give a direction
 _FIRST_COLUMNS = 8
 _TRACE = 1e-5
@@ -46,7 +46,7 @@ class Quadratic:
         if penalty.is_plain:
             step, step0 = self.solve(None, v - theta, imbalance)
             return Step(step, step0, float(theta @ step), float(step @ step))
-        if penalty.general is None and problem.smooth:
+        if penalty.general is None:
             step, step0 = self._within_orthant(theta, v, imbalance)
         else:
             step, step0 = self._conic(theta, v, imbalance)
@@ -65,7 +65,8 @@ class Quadratic:
     def solve(self, columns: Indices | None, right: Array, right0: float) -> tuple[Array, float]:
         """Against the Hessian with the penalty's square added, on these columns or on all."""
         problem, l2 = self.problem, self.problem.form.penalty.l2
-        if problem.smooth and len(right) > LARGEST_HESSIAN * (1 if problem.rows.sparse else 2):
+        most = LARGEST_HESSIAN * (1 if problem.rows.sparse and problem.smooth else 2)
+        if len(right) > most and (problem.smooth or problem.rows.sparse):
             return self._conjugate_gradients(columns, right, right0)
         if columns is None:
             return solve_moments(self._factor, right, right0 if problem.offset else None)

@@ -35,12 +35,22 @@ class Smoothed:
 
 
 def smooth(
-    problem: FamilyProblem, goal: Goal, theta: Array, theta0: float, margins: Array, width: float
+    problem: FamilyProblem,
+    goal: Goal,
+    theta: Array,
+    theta0: float,
+    margins: Array,
+    width: float,
+    centre: Array | None = None,
 ) -> Smoothed:
-    """Minimize the smoothed objective from (θ, θ₀), whose `margins` are given."""
+    """Minimize the smoothed objective from (θ, θ₀), whose `margins` are given.
+
+    `centre` is the α/c that each row has on the margin itself, in place of the middle of its range.
+    """
     goal.running("Newton")
     rows, y, costs = problem.rows, problem.y, problem.costs
-    loss, middle = _rounded(problem.form.loss, width)
+    loss, usual = _rounded(problem.form.loss, width)
+    middle = usual if centre is None else centre
     signed_costs, q = costs * y, loss.q
     level = (1 + q * middle - margins) / q  # α/c before clipping
     # A start may break the constraints on θ, and the whole of a step keeps them.

@@ -9,6 +9,7 @@ from qpsvm.core.attempt import Attempt, Goal
 from qpsvm.core.problem import Problem
 from qpsvm.solvers.fewer_rows import on_weighted_rows
 from qpsvm.solvers.level import search_level
+from qpsvm.solvers.native.active_set import LARGEST_BASIS
 from qpsvm.solvers.native.kernel.strategy import solve_with_kernel
 from qpsvm.solvers.native.strategy import solve_natively
 
@@ -18,11 +19,14 @@ class NativeSolver:
     name: str = "native"
 
     def supports(self, problem: Problem) -> bool:
-        """Any loss under ½‖θ‖², and a smooth one under an L1 term too."""
+        """Any loss under ½‖θ‖², and under an L1 term unless that needs sparse factors."""
         if not isinstance(problem, FamilyProblem):
             return False
         penalty = problem.form.penalty
-        return penalty.is_plain or (problem.smooth and penalty.general is None)
+        if penalty.is_plain or penalty.general is not None:
+            return penalty.is_plain
+        is_large = problem.rows.sparse and min(problem.n, problem.d) > LARGEST_BASIS
+        return problem.smooth or not (problem.hard or problem.form.nu or is_large or not penalty.l1)
 
     def propose(
         self, problem: FamilyProblem, goal: Goal, start: Answer | None

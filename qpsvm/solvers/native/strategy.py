@@ -18,6 +18,7 @@ from qpsvm.solvers.native.coordinate import CoordinateDescent, descent_steps
 from qpsvm.solvers.native.direct import descend_and_pivot, solve_directly
 from qpsvm.solvers.native.interior_point import interior_point, interior_point_work
 from qpsvm.solvers.native.loops import compiled_loops_ready
+from qpsvm.solvers.native.multipliers import method_of_multipliers
 from qpsvm.solvers.native.smooth_loss import newton
 from qpsvm.solvers.native.tall import estimate, few_rows, solve_tall
 from qpsvm.solvers.native.wide import descend, finish_on_band, solve_in_row_space
@@ -37,6 +38,8 @@ def solve_natively(problem: FamilyProblem, goal: Goal, start: Answer | None = No
     with problem.threads():
         if problem.smooth:
             return solve_smooth(problem, goal, start)
+        if problem.form.penalty.l1:
+            return first_settled(_sparsifying_attempts(problem, goal, start), goal)
         load = problem.typical_cost * problem.n * problem.rows.typical_square
         if problem.offset and 0 < load < _FAINT:
             return _magnified(problem, goal, 2.0 ** round(math.log2(1e-3 / load)))
@@ -58,6 +61,13 @@ def solve_smooth(problem: FamilyProblem, goal: Goal, start: Answer | None) -> At
 
 def _smooth_attempts(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Iterator[Attempt]:
     plain, size = problem.form.penalty.is_plain, min(problem.n, problem.d)
+    is_easy = plain and descent_steps(problem) < size / 30 and problem.rows.compilable
+    if is_easy and size > 60 and compiled_loops_ready(problem, goal):
+        descent = CoordinateDescent(problem, start)
+        yield (rough := descend(problem, goal, descent, min(size / 4, 300) * problem.pass_work))
+        start = rough.answer
+    if plain and problem.d > 2 * problem.n and size <= LARGEST_BASIS and not problem.rows.sparse:
+        yield solve_in_row_space(problem, goal, start, solve_smooth)
     if plain and problem.n <= 2 * problem.d and size <= LARGEST_BASIS:
         # There is room to separate the rows, which makes Newton's line search creep.
         yield polish(problem, start or problem.origin(), goal, _WIDE_ROUNDS)
@@ -70,10 +80,18 @@ def _smooth_attempts(problem: FamilyProblem, goal: Goal, start: Answer | None) -
         yield interior_point(problem, goal)
 
 
+def _sparsifying_attempts(
+    problem: FamilyProblem, goal: Goal, start: Answer | None
+) -> Iterator[Attempt]:
+    if problem.n > 4 * few_rows(problem):
+        yield solve_tall(problem, goal, start, interior_point)
+    yield interior_point(problem, goal)
+
+
 def _attempts(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Iterator[Attempt]:
     compiled = compiled_loops_ready(problem, goal)
-    if compiled and min(problem.n, problem.d) > LARGEST_BASIS:
-        yield from _large_both_ways(problem, goal, start)
+    if min(problem.n, problem.d) > LARGEST_BASIS and (compiled or problem.rows.sparse):
+        yield from _large_both_ways(problem, goal, start, compiled)
     elif problem.n > few_rows(problem):
         if compiled and problem.rows.compilable:
             yield _quickly_on_tall(problem, goal, start)
@@ -84,7 +102,7 @@ def _attempts(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Itera
             if gram_passes > _FEWEST_PASSES and problem.rows.compilable:
                 descent = CoordinateDescent(problem, start)
                 yield descend(problem, goal, descent, gram_passes * problem.pass_work)
-            yield solve_in_row_space(problem, goal, start)
+            yield solve_in_row_space(problem, goal, start, solve_directly)
         yield solve_directly(problem, goal, start)
 
 
@@ -106,19 +124,24 @@ def _quickly_on_tall(problem: FamilyProblem, goal: Goal, start: Answer | None) -
     return descend_and_pivot(problem, goal, start, budget, easy_steps)
 
 
-def _large_both_ways(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Iterator[Attempt]:
+def _large_both_ways(
+    problem: FamilyProblem, goal: Goal, start: Answer | None, compiled: bool
+) -> Iterator[Attempt]:
+    if not compiled and not problem.hard:
+        yield (rough := method_of_multipliers(problem, goal, start))
+        start = rough.answer
     descent, most_work = CoordinateDescent(problem, start), _MOST_PASSES * problem.pass_work
     exact_work, gap = interior_point_work(problem), math.inf
-    for share in (32, 16, 8, 4, 2):  # twice the work must bring a tenth of the gap
+    for share in (128, 64, 32, 16, 8, 4, 2):  # twice the work must bring a tenth of the gap
         rough = descend(problem, goal, descent, min(most_work, exact_work / share))
         yield rough
         if not descent.gap < gap / 10:
             break
         gap = descent.gap
-    largest = math.sqrt(usable_memory() / _BYTES_A_SYSTEM_ENTRY)
+    largest, size = math.sqrt(usable_memory() / _BYTES_A_SYSTEM_ENTRY), min(problem.n, problem.d)
     if rough.answer is not None:
-        yield finish_on_band(problem, goal, rough, min(0.7 * problem.n, largest))
-    if min(problem.n, problem.d) <= largest:
+        yield finish_on_band(problem, goal, rough, min(0.7 * size, largest))
+    if size <= largest:
         yield interior_point(problem, goal)
     else:
         yield descend(problem, goal, descent, most_work)

@@ -16,7 +16,7 @@ from qpsvm.data.compiled import add, compiled, dot, prefetch, prefetch_row, span
 LABEL, COST, ALPHA, STEP = range(4)
 # The entries of the state, which carries over from one call to the next.
 OFFSET, IMBALANCE, DUAL_SUM, GAIN, ACTIVE, REACH, GAP, FULL_GAP, SEED, WORK, OVERSHOOT = range(11)
-LEAST_SHARE = 11  # of its cost, that an α may have
+LO, HI, Q = range(11, 14)  # the loss
 VISIT_WORK = 24  # a visit's fixed cost, in numbers read
 _AHEAD = 4
 _OVERSHOOT = 1.4  # over-relaxation, used while the gap falls slowly
@@ -38,13 +38,16 @@ def prepare(
     alpha: Array,
     d: int,
     penalty: float,
+    q: float,
 ) -> tuple[Array, Array, Array]:
     """The table of rows, θ and the state for a start at `alpha`."""
-    table, theta, state = np.empty((len(y), 4)), np.zeros(d), np.zeros(12)
+    table, theta, state = np.empty((len(y), 4)), np.zeros(d), np.zeros(14)
     for row in range(len(y)):
         begin, end = span(starts, row, d)
         table[row, LABEL], table[row, COST], table[row, ALPHA] = y[row], costs[row], alpha[row]
-        table[row, STEP] = 1 / max(squared_norm(values, begin, end) + penalty, 1e-100)
+        table[row, STEP] = 1 / max(
+            squared_norm(values, begin, end) + penalty + q / costs[row], 1e-100
+        )
         if alpha[row] != 0:
             add(values, columns, begin, end, alpha[row] * y[row], theta)
             state[IMBALANCE] += alpha[row] * y[row]
@@ -79,9 +82,8 @@ def sweep(
         for place in range(kept):
             worst = max(worst, violations[place])
 
-        gap = min(
-            gap, held_gap + worst * state[DUAL_SUM]
-        )  # if θ is lifted clear of every shortfall
+        if not state[Q]:  # θ can be lifted clear of every shortfall
+            gap = min(gap, held_gap + worst * state[DUAL_SUM])
 
         # With no α free, the imbalance stays put while θ₀ creeps: then move it faster.
         state[GAIN] = 2 * state[GAIN] if state[IMBALANCE] == imbalance and worst == 0 else 1.0
@@ -89,7 +91,8 @@ def sweep(
 
         squared = squared_norm(theta, np.uint64(0), np.uint64(d))
         state[WORK] += d / 4
-        scale = max(min(state[DUAL_SUM] - squared / 2, 50 * squared), 1e-300)
+        objective = state[DUAL_SUM] / 2 if state[Q] else state[DUAL_SUM] - squared / 2
+        scale = max(min(objective, 50 * squared), 1e-300)
         state[OVERSHOOT] = 1.0 if gap / scale < 0.5 * state[GAP] else _OVERSHOOT
         state[GAP] = gap / scale
         if penalty:
@@ -130,7 +133,13 @@ def _visit(
     and those terms with α in place of c − α.
     """
     d, offset, reach, overshoot = len(theta), state[OFFSET], state[REACH], state[OVERSHOOT]
-    imbalance, dual_sum, lo = state[IMBALANCE], state[DUAL_SUM], state[LEAST_SHARE]
+    imbalance, dual_sum, lo, hi, q = (
+        state[IMBALANCE],
+        state[DUAL_SUM],
+        state[LO],
+        state[HI],
+        state[Q],
+    )
     state[SEED] += 1
     _shuffle(order, count, np.uint64(state[SEED]))
     kept, gap, held_gap, work = 0, 0.0, 0.0, VISIT_WORK * (count + 8)
@@ -146,16 +155,17 @@ def _visit(
         begin, end = span(starts, row, d)
         label, cost, alpha = table[row, LABEL], table[row, COST], table[row, ALPHA]
         score = dot(values, columns, begin, end, theta) + offset + penalty * imbalance
-        shortfall = 1 - label * score
+        shortfall = 1 - label * score - (q * alpha / cost if q else 0.0)
         work += int(end - begin)
-        least = lo * cost if lo else 0.0
-        room = cost - alpha if shortfall > 0 else alpha - least
+        least, most = lo * cost if lo else 0.0, hi * cost
+        room = most - alpha if shortfall > 0 else alpha - least
         violations[kept] = 0.0
         if room > 0:
+            room = min(room, abs(shortfall) * cost / (2 * q)) if q else room
             gap += abs(shortfall) * room if shortfall else 0.0
             held_gap += abs(shortfall) * (alpha - least)
             violations[kept] = abs(shortfall)
-            moved = min(max(alpha + shortfall * overshoot * table[row, STEP], least), cost)
+            moved = min(max(alpha + shortfall * overshoot * table[row, STEP], least), most)
             add(values, columns, begin, end, (moved - alpha) * label, theta)
             imbalance += (moved - alpha) * label
             dual_sum += moved - alpha

@@ -9,9 +9,8 @@ from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.witness import find_witness
 from qpsvm.core.attempt import Attempt, Goal
 from qpsvm.data.rows import Rows
-from qpsvm.solvers.fewer_rows import inside_margin, nearest_margin, solve_on_band
+from qpsvm.solvers.fewer_rows import Method, inside_margin, nearest_margin, solve_on_band
 from qpsvm.solvers.native.coordinate import CoordinateDescent
-from qpsvm.solvers.native.direct import solve_directly
 from qpsvm.solvers.native.interior_point import interior_point
 from qpsvm.solvers.polish.sides import check_finished
 from qpsvm.solvers.system import Cholesky
@@ -19,13 +18,15 @@ from qpsvm.solvers.system import Cholesky
 _FIRST_LOOK = 100  # passes over the data before the first search for a witness
 
 
-def solve_in_row_space(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Attempt:
+def solve_in_row_space(
+    problem: FamilyProblem, goal: Goal, start: Answer | None, solve: Method
+) -> Attempt:
     """Solve for α on n columns in place of d: a Cholesky factor has the same inner products."""
     goal.running("row space")
     gram = problem.rows.gram.copy()
     gram.ravel()[:: problem.n + 1] += 1e-300  # for a row of zeros
     square = replace(problem, rows=Rows(Cholesky(gram).lower), centre=None)
-    found = solve_directly(square, goal, start and replace(start, theta=np.zeros(problem.n)))
+    found = solve(square, goal, start and replace(start, theta=np.zeros(problem.n)))
     if found.answer is None:
         return Attempt()
     answer = replace(found.answer, theta=problem.weighted_sum(found.answer.alpha))
@@ -61,9 +62,4 @@ def finish_on_band(problem: FamilyProblem, goal: Goal, rough: Attempt, most_rows
     if np.count_nonzero(band) > most_rows:
         return rough
     inside = inside_margin(problem, margins)
-    return solve_on_band(problem, goal, rough.answer, band, inside, most_rows, _factor)
-
-
-def _factor(problem: FamilyProblem, goal: Goal, _: Answer) -> Attempt:
-    """Descent has stalled, so go straight to the interior point."""
-    return interior_point(problem, goal)
+    return solve_on_band(problem, goal, rough.answer, band, inside, most_rows, interior_point)

@@ -26,16 +26,9 @@ _STIFFNESS = 1e9
 _SOUND_PIVOT = 1e-13
 
 
-def polish(
-    problem: FamilyProblem,
-    answer: Answer,
-    goal: Goal,
-    rounds: int = ROUNDS,
-    margins: Array | None = None,
-) -> Attempt:
+def polish(problem: FamilyProblem, answer: Answer, goal: Goal, rounds: int = ROUNDS) -> Attempt:
     """The answer that the final guess implies; nothing if the guess never settles."""
-    if margins is None:
-        margins = problem.margins(answer.theta, answer.theta0)
+    margins = problem.margins(answer.theta, answer.theta0)
     guess = replace(answer, alpha=guess_sides(problem, answer.alpha, margins))
     return correct_sides(problem, guess, goal, rounds)
 
