@@ -63,7 +63,7 @@ class Kernel(ABC):
         return kernel.between(points, points)
 
     def __call__(self, A: Any, B: Any) -> Array:
-        A, B = (each if hasattr(each, "indptr") else np.atleast_2d(each) for each in (A, B))
+        A, B = (each.tocsr() if hasattr(each, "indptr") else np.atleast_2d(each) for each in (A, B))
         return self.between(self.prepare(A, B), self.prepare(B, B))
 
 
@@ -129,14 +129,19 @@ class RBF(_Scaled):
         near = np.minimum(squares, 6 * _FAR)
         return (2 * terms + 8) * near + 4 * np.sqrt(squares) + 4, lengths
 
-    def exponents(self, A: Matrix, B: Matrix) -> Array:
-        """−γ‖a − b‖² between prepared rows."""
+    def exponents(self, A: Matrix, B: Matrix, products: Array | None = None) -> Array:
+        """−γ‖a − b‖² between prepared rows. Sparse ones may come with their inner `products`."""
         if isinstance(A, np.ndarray):
-            exponents = _swapped(A) @ B.T if len(A) <= len(B) else A @ _swapped(B).T
+            if A.shape[1] <= max(len(A), len(B)) / 2:  # then a copy is cheaper than two additions
+                exponents = _swapped(A) @ B.T if len(A) <= len(B) else A @ _swapped(B).T
+            else:
+                exponents = A[:, :-2] @ B[:, :-2].T
+                exponents += A[:, -2:-1]
+                exponents += B[:, -2].copy()
             own, others, A, B = A[:, -2], B[:, -2], A[:, :-2], B[:, :-2]
         else:
             own, others = squared_norms(A) / -2, squared_norms(B) / -2
-            exponents = inner_products(A, B)
+            exponents = inner_products(A, B) if products is None else products
             exponents += own[:, None]
             exponents += others
         # Two rows can be near each other and far from the centre only if both are far.
@@ -215,7 +220,7 @@ class FunctionKernel(Kernel):
                 others = _dense(B)
                 values: Any = [[self.function(a, b) for b in others] for a in _dense(A)]
             else:
-                values = self.function(A, B)
+                values = self.function(A, B.tocsr() if hasattr(B, "tocsr") else B)
             values = np.array(values.toarray() if hasattr(values, "toarray") else values, float)
         except (TypeError, ValueError) as error:
             raise InputError(f"{expected}; it failed with: {error}") from error
@@ -306,9 +311,9 @@ def inner_products(A: Matrix, B: Matrix) -> Array:
 def squared_norms(X: Matrix) -> Array:
     if isinstance(X, np.ndarray):
         return np.einsum("ij,ij->i", X, X)
-    rows = X.tocsr()
-    owners = np.repeat(np.arange(X.shape[0]), np.diff(rows.indptr))
-    return np.bincount(owners, rows.data**2, X.shape[0]).astype(float, copy=False)
+    by_column = X.format == "csc"
+    owners = X.indices if by_column else np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+    return np.bincount(owners, X.data**2, X.shape[0]).astype(float, copy=False)
 
 
 def _swapped(lifted: Array) -> Array:

@@ -216,7 +216,7 @@ class FamilyProblem(Problem):
         """A compiled visit to every row, in numbers read; each has a fixed cost too."""
         return self.rows.cells + 24.0 * self.n
 
-    def threads(self) -> AbstractContextManager[None]:
+    def threads(self) -> AbstractContextManager[object]:
         """The BLAS threads that pay on this problem, for a `with` block."""
         rows = self.rows
         return threads_for(min(rows.cells, 1e6) if rows.sparse else rows.cells)

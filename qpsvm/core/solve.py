@@ -21,6 +21,7 @@ from qpsvm.solvers.cvxpy.quirks import solver_name
 from qpsvm.solvers.cvxpy.run import require_declarable
 from qpsvm.solvers.table import solvers_for
 from qpsvm.solvers.vertex import at_vertex
+from qpsvm.threads import ONE_THREAD
 
 _NEAR = 1e-5
 _RAW_SECONDS = 0.1  # of exact arithmetic on an answer that is only reported
@@ -118,7 +119,8 @@ def conclude(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> Sol
         if problem.formulation.kernel is None:
             found["break_ties"] = partial(_break_ties, attempt.answer, goal.polish)
         else:  # the classifier itself is made of α
-            tied, found["alpha_unique"] = at_vertex(problem, attempt.answer, attempt.report)
+            with ONE_THREAD:
+                tied, found["alpha_unique"] = at_vertex(problem, attempt.answer, attempt.report)
             attempt = replace(attempt, answer=tied) if goal.polish else attempt
     if attempt.answer is not None and not attempt.refuted:
         found |= problem.findings(attempt.answer, attempt.report)

@@ -1,10 +1,10 @@
 """A Gram matrix that is computed a block at a time, and remembered as far as a budget allows."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from types import ModuleType
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -12,10 +12,13 @@ from formulations.base import Array, Indices, Matrix
 from formulations.kernels import RBF, Kernel
 from qpsvm import jit
 from qpsvm.limits import fits_in_memory
+from qpsvm.threads import shared_out
 
-BUDGET = 512 << 20  # bytes of remembered columns; each part of a problem gets half of its whole's
+BUDGET = 2 << 30  # bytes of remembered columns; each part of a problem gets half of its whole's
 _BLOCK_CELLS = 1 << 16  # a block stays in the second-level cache
 _LEAST_SIDE = 256  # of a block of long rows, so that the product runs at full speed
+
+Strips: TypeAlias = list[tuple[slice, Matrix]]  # prepared rows, a few at a time, with their places
 
 
 class Gram:
@@ -26,7 +29,7 @@ class Gram:
         self.n: int = (points if whole is None else whole).shape[0]
         self._slots = np.full(self.n, -1)
         self._used = self._clock = 0
-        self._budget = BUDGET
+        self._budget = BUDGET // (4 if _is_cheap(kernel, points) else 1)
         self._parent: tuple[Gram, Indices] | None = None
 
     @cached_property
@@ -55,16 +58,24 @@ class Gram:
         block = np.empty((len(index), len(index)))
         missing = self._copy_known(index, index, block, np.arange(len(index)))
         if 2 * len(missing) <= len(index):
-            self._compute(
-                index[missing], self.points[index] if len(missing) else None, block, missing
-            )
+            if len(missing):
+                self._compute(index[missing], _strips(self.points[index]), block, missing)
             return block
-        points = self.points[index]
-        for rows in _slices(len(index), _LEAST_SIDE // 2):
+        is_all = np.array_equal(index, np.arange(self.n))
+        points = self.points if is_all else self.points[index]
+        strips = _strips(points, _tile_side(points))
+
+        def fill(last: int) -> None:
+            rows = strips[last][0]
             few = points[rows]
-            for place in _slices(rows.stop, _tile_width(points, _LEAST_SIDE // 2)):
-                block[rows, place] = tile = _between(self.kernel, few, points[place])
-                block[place, rows] = tile.T
+            for place, strip in strips[: last + 1]:
+                block[rows, place] = tile = _between(self.kernel, few, strip)
+                if place != rows:
+                    block[place, rows] = tile.T
+
+        shared_out(
+            fill, reversed(range(len(strips))), _cost(self.kernel, points, len(index) ** 2 / 2)
+        )
         return block
 
     def block(self, rows: Indices, columns: Indices) -> Array:
@@ -72,7 +83,7 @@ class Gram:
         block = np.empty((len(rows), len(columns)))
         missing = self._copy_known(rows, columns, block, np.arange(len(rows)))
         if len(missing):
-            self._compute(rows[missing], self.points[columns], block, missing)
+            self._compute(rows[missing], _strips(self.points[columns]), block, missing)
         return block
 
     def take(self, index: Indices) -> Self:
@@ -102,7 +113,7 @@ class Gram:
         held, others = used[slots >= 0], used[slots < 0]
         total = _combination(self._held[: self._used], self._slots[held], u[held])
         if len(others):
-            total += kernel_sums(self.kernel, self.points, self.points[others], u[others])
+            total += _sums(self.kernel, self._strips, self.points[others], u[others])
         return total
 
     @cached_property
@@ -111,6 +122,10 @@ class Gram:
         while not fits_in_memory(4 * budget):
             budget //= 2
         return np.empty((budget // (8 * self.n), self.n))  # pages cost nothing until written
+
+    @cached_property
+    def _strips(self) -> Strips:
+        return _strips(self.points)
 
     @cached_property
     def _last_use(self) -> Indices:
@@ -130,7 +145,7 @@ class Gram:
         if self._parent is not None:
             parent, index = self._parent
             missing = parent._copy_known(index[new], index, self._held, vacated)
-        self._compute(new[missing], self.points, self._held, vacated[missing])
+        self._compute(new[missing], self._strips, self._held, vacated[missing])
         self._slots[new], self._last_use[vacated] = vacated, self._clock
         self._used = max(self._used, int(vacated.max()) + 1)
 
@@ -149,16 +164,23 @@ class Gram:
             return np.arange(len(rows))
         if loops := _loops():
             # It takes no strided views.
-            loops.gather(source, slots.copy(), columns.copy(), target, lines)
+            places, wanted = slots.copy(), columns.copy()
+            shared_out(
+                lambda few: loops.gather(source, places[few], wanted, target, lines[few]),
+                _slices(len(rows), 1 + 4 * _BLOCK_CELLS // max(len(columns), 1)),
+                len(rows) * len(columns),
+            )
         else:
             for row in np.flatnonzero(slots >= 0):
                 target[lines[row]] = source[slots[row]][columns]
         return np.flatnonzero(slots < 0)
 
-    def _compute(self, rows: Indices, others: Matrix, target: Array, lines: Indices) -> None:
+    def _compute(self, rows: Indices, strips: Strips, target: Array, lines: Indices) -> None:
+        def store(few: slice, place: slice, tile: Array) -> None:
+            target[lines[few], place] = tile
+
         if len(rows):
-            for few, place, tile in _blocks(self.kernel, self.points[rows], others):
-                target[lines[few], place] = tile
+            _each_tile(self.kernel, self.points[rows], strips, store)
 
 
 class RidgedGram(Gram):
@@ -192,30 +214,55 @@ class RidgedGram(Gram):
 
 def kernel_sums(kernel: Kernel, points: Matrix, centres: Matrix, weights: Array) -> Array:
     """Σₜ weightₜ·K(centreₜ, x) for each of the prepared `points`."""
-    total = np.zeros(points.shape[0])
-    for rows, place, block in _blocks(kernel, centres, points):
-        total[place] += weights[rows] @ block
+    return _sums(kernel, _strips(points), centres, weights)
+
+
+def _sums(kernel: Kernel, strips: Strips, centres: Matrix, weights: Array) -> Array:
+    total = np.zeros(strips[-1][0].stop)
+
+    def add(few: slice, place: slice, tile: Array) -> None:
+        total[place] += weights[few] @ tile
+
+    _each_tile(kernel, centres, strips, add)
     return total
 
 
-def _blocks(kernel: Kernel, A: Matrix, B: Matrix) -> Iterator[tuple[slice, slice, Array]]:
-    """K between A and B, in tiles."""
-    height = max(1, min(A.shape[0], 32 if _is_cheap(kernel, A) else _LEAST_SIDE))
-    strips = [(place, B[place]) for place in _slices(B.shape[0], _tile_width(B, height))]
-    for rows in _slices(A.shape[0], height):
-        few = A[rows]
-        for place, strip in strips:
-            yield rows, place, _between(kernel, few, strip)
+def _each_tile(
+    kernel: Kernel, A: Matrix, strips: Strips, use: Callable[[slice, slice, Array], None]
+) -> None:
+    """K between A and the strips. One thread takes all of a strip, so sums keep their order."""
+    height = 64 if isinstance(A, np.ndarray) and _is_cheap(kernel, A) else _LEAST_SIDE
+    parts = [(rows, A[rows]) for rows in _slices(A.shape[0], height)]
+
+    def down(strip: tuple[slice, Matrix]) -> None:
+        for rows, few in parts:
+            use(rows, strip[0], _between(kernel, few, strip[1]))
+
+    shared_out(down, strips, _cost(kernel, A, A.shape[0] * strips[-1][0].stop))
+
+
+def _strips(points: Matrix, most: int = 0) -> Strips:
+    """Sparse ones are held by column, which says at once which rows share a column."""
+    n, is_dense = points.shape[0], isinstance(points, np.ndarray)
+    width = most or (1024 if is_dense else 4096)
+    width = -(-n // (2 * -(-n // (2 * width)))) if n > _LEAST_SIDE // 2 else n  # an even number
+    return [(at, points[at] if is_dense else points[at].tocsc()) for at in _slices(n, width)]
+
+
+def _cost(kernel: Kernel, points: Matrix, entries: float) -> float:
+    """In nanoseconds. A user's function is never called from another thread."""
+    return kernel.definite * entries * (1.5 + points.size / max(points.shape[0], 1) / 20)
 
 
 def _is_cheap(kernel: Kernel, points: Matrix) -> bool:
     """Whether an entry is computed as quickly as it is fetched from a scattered place."""
-    return kernel.definite and isinstance(points, np.ndarray) and points.shape[1] <= 40
+    if points is None or not kernel.definite:
+        return False
+    return bool(points.size <= points.shape[0] * (40 if isinstance(points, np.ndarray) else 15))
 
 
-def _tile_width(points: Matrix, height: int) -> int:
-    long_rows = not isinstance(points, np.ndarray) or points.shape[1] > 200
-    return _BLOCK_CELLS // height * (16 if long_rows else 1)
+def _tile_side(points: Matrix) -> int:
+    return _LEAST_SIDE * (1 if isinstance(points, np.ndarray) else 4)
 
 
 def _loops() -> ModuleType | None:
@@ -227,7 +274,14 @@ def _between(kernel: Kernel, A: Matrix, B: Matrix) -> Array:
     loops = _loops()
     if loops is None or type(kernel) is not RBF:
         return kernel.between(A, B)
-    values = kernel.exponents(A, B)
+    products = None
+    if getattr(B, "format", "") == "csc":
+        by_row, by_column = (
+            (each.data, each.indices.astype(np.int32, copy=False), each.indptr.astype(np.int64))
+            for each in (A, B)
+        )
+        products = loops.sparse_products(*by_row, *by_column, B.shape[0])
+    values = kernel.exponents(A, B, products)
     loops.exp_in_place(values.ravel(order="K"))
     return values
 
@@ -241,11 +295,13 @@ def _combination(matrix: Array, rows: Indices, weights: Array) -> Array:
         for place in _slices(len(matrix), _LEAST_SIDE):
             total += everywhere[place] @ matrix[place]
         return total
-    step = _LEAST_SIDE if loops else min(max(32, _BLOCK_CELLS // matrix.shape[1]), _LEAST_SIDE)
-    for place in _slices(len(rows), step):
-        few, shares = rows[place], weights[place]
-        total += loops.combine_rows(matrix, few, shares) if loops else shares @ matrix[few]
-    return total
+    step = _LEAST_SIDE // 4 if loops else min(max(32, _BLOCK_CELLS // matrix.shape[1]), _LEAST_SIDE)
+
+    def combined(few: slice) -> Array:
+        some, shares = rows[few], weights[few]
+        return loops.combine_rows(matrix, some, shares) if loops else shares @ matrix[some]
+
+    return sum(shared_out(combined, _slices(len(rows), step), len(rows) * len(total) / 2), total)
 
 
 def sum_depth(terms: int) -> float:

@@ -1,6 +1,7 @@
 """Compiled loops for `gram`, which uses them once a large problem has loaded this module."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -61,3 +62,21 @@ def gather(matrix: Array, rows: Indices, columns: Indices, target: Array, lines:
             source, copy = matrix[rows[k]], target[lines[k]]
             for t in range(len(columns)):
                 copy[t] = source[np.uintp(columns[t])]
+
+
+_STORED = "float64[::1], int32[::1], int64[::1]"
+
+
+@compiled_in_order(f"float64[:, ::1]({_STORED}, {_STORED}, intp)")
+def sparse_products(
+    values: Array, columns: Any, starts: Any, others: Array, owners: Any, firsts: Any, count: int
+) -> Array:
+    """A·Bᵀ for A in CSR form and `count` rows B in CSC form, at the cost of the shared columns."""
+    products = np.zeros((len(starts) - 1, count))
+    for row in range(len(products)):
+        line = products[row]
+        for k in range(starts[row], starts[row + 1]):
+            column, value = np.uint64(columns[k]), values[k]
+            for place in range(np.uint64(firsts[column]), np.uint64(firsts[column + np.uint64(1)])):
+                line[np.uint32(owners[place])] += value * others[place]
+    return products

@@ -263,7 +263,8 @@ def _quickest_form(X: Matrix, kernel: Kernel) -> Matrix:
     if isinstance(X, np.ndarray) or isinstance(kernel, FunctionKernel):
         return X
     cells = X.shape[0] * X.shape[1]
-    blas_wins = cells <= 7 * X.size + 60 * X.shape[0]
+    shared = np.square(np.bincount(X.indices) / X.shape[0]).sum()  # columns, by a pair of rows
+    blas_wins = X.shape[1] <= 8 * shared + 60
     return X.toarray() if blas_wins and fits_in_memory(64 * cells) else X
 
 

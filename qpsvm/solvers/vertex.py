@@ -34,9 +34,11 @@ def at_vertex(posed: FamilyProblem, answer: Answer, report: Report) -> tuple[Ans
     index = _on_margin(problem, answer, report.margins)
     if len(index) <= problem.offset:
         return answer, True
-    firsts, groups = equal_rows(Rows(problem.data.X[index]), problem.y[index])
+    firsts, groups = _twins(problem.data.X, problem.y, index)
     low, high = problem.low[index], problem.high[index]
-    totals, least, most = (np.bincount(groups, each).astype(float) for each in (answer.alpha[index], low, high))
+    totals, least, most = (
+        np.bincount(groups, each).astype(float) for each in (answer.alpha[index], low, high)
+    )
 
     def holding(sums: Array) -> Answer:
         alpha = answer.alpha.copy()
@@ -64,6 +66,14 @@ def _on_margin(problem: FamilyProblem, answer: Answer, margins: Array) -> Indice
     spread = min(1.0, float(np.ptp(margins * problem.y)))
     near = max(_ON_MARGIN * spread, 4 * apart.max(where=free, initial=ROUNDING))
     return np.flatnonzero((apart <= near) & (problem.costs > 0))
+
+
+def _twins(X: Matrix, y: Array, index: Indices) -> tuple[Indices, Indices]:
+    if isinstance(X, np.ndarray):  # a few columns mostly show that there are none
+        glance = X[index, :: 1 + X.shape[1] // 8].sum(axis=1)
+        if len(set(glance.tolist())) == len(index):
+            return (np.arange(len(index)),) * 2
+    return equal_rows(Rows(X[index]), y[index])
 
 
 def _dependent_rows(problem: FamilyProblem, index: Indices) -> tuple[Indices, Array] | None:

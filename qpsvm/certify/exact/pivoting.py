@@ -74,7 +74,7 @@ class Point:
         sizes = np.append(np.ones(program.n), np.full(program.m, 1e3))
         for count in range(200 + 20 * len(self.x)):
             free = np.flatnonzero(self.free)
-            rows = np.count_nonzero(free < program.n)
+            rows = int(np.count_nonzero(free < program.n))
             late = count and (thread_time() > last or perf_counter() > deadline)
             # One step cannot be interrupted, so a long one is not begun near the deadline.
             late = late or min(rows, program.m) ** 3 / _CUBES_A_SECOND > 1 + max(

@@ -12,6 +12,7 @@ from qpsvm.solvers.level import search_level
 from qpsvm.solvers.native.active_set import LARGEST_BASIS
 from qpsvm.solvers.native.kernel.strategy import solve_with_kernel
 from qpsvm.solvers.native.strategy import solve_natively
+from qpsvm.threads import ONE_THREAD
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class NativeSolver:
         self, problem: FamilyProblem, goal: Goal, start: Answer | None
     ) -> Iterator[Attempt]:
         if problem.form.kernel is not None:
-            yield search_level(problem, goal, start, solve_with_kernel)
+            with ONE_THREAD:
+                found = search_level(problem, goal, start, solve_with_kernel)
+            yield found
         else:
             yield on_weighted_rows(problem, goal, start, solve_linear)
 
