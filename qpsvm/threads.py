@@ -7,9 +7,9 @@ independent pieces goes to threads of our own, as many as BLAS was allowed.
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, cached_property
 from threading import Lock
 from typing import Any, TypeVar
@@ -41,8 +41,7 @@ class _OneThread:
         with self._lock:
             if not self._users:
                 self._before = [library.get_num_threads() for library in self._libraries]
-                for library in self._libraries:
-                    library.set_num_threads(1)
+                self._set([1] * len(self._before))
             self._users += 1
             return min(self._before, default=1)
 
@@ -50,8 +49,25 @@ class _OneThread:
         with self._lock:
             self._users -= 1
             if not self._users:
-                for library, count in zip(self._libraries, self._before, strict=True):
-                    library.set_num_threads(count)
+                self._set(self._before)
+
+    @contextmanager
+    def lifted(self) -> Iterator[None]:
+        """For one long call within a block, the threads that BLAS had outside it."""
+        self._while_held(self._before)
+        try:
+            yield
+        finally:
+            self._while_held([1] * len(self._before))
+
+    def _while_held(self, counts: list[int]) -> None:
+        with self._lock:
+            if self._users:
+                self._set(counts)
+
+    def _set(self, counts: list[int]) -> None:
+        for library, count in zip(self._libraries, counts, strict=True):
+            library.set_num_threads(count)
 
 
 ONE_THREAD = _OneThread()
@@ -60,6 +76,13 @@ ONE_THREAD = _OneThread()
 def threads_for(numbers: float) -> AbstractContextManager[object]:
     """The threads that suit BLAS calls on about this many numbers."""
     return ONE_THREAD if _NEVER_THREADED < numbers < _WORTH_THREADS else nullcontext()
+
+
+def threads_to_factor(size: int) -> AbstractContextManager[object]:
+    """Only a factorization of some tens of milliseconds repays waking SciPy's threads."""
+    if size**2 <= _NEVER_THREADED:
+        return nullcontext()
+    return ONE_THREAD if size**2 < _WORTH_THREADS / 2 else ONE_THREAD.lifted()
 
 
 def shared_out(

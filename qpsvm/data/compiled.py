@@ -108,7 +108,8 @@ def sparse_moments(
             add(values, columns, k, end, weighted, line)
             line[d] += weighted
         moments[d, d] += weights[place]
-    for i in range(d + 1):
-        for j in range(i):  # add both sides, as a row's columns may come in any order
-            moments[i, j] = moments[j, i] = moments[i, j] + moments[j, i]
+    for first in range(0, d + 1, 32):  # a strip at a time, which stays in the cache
+        for i in range(first, d + 1):
+            for j in range(first, min(first + 32, i)):  # a row's columns may come in any order
+                moments[i, j] = moments[j, i] = moments[i, j] + moments[j, i]
     return moments

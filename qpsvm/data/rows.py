@@ -14,6 +14,7 @@ import numpy as np
 from formulations.base import Array, Indices, Matrix
 from qpsvm import jit
 from qpsvm.data.matrix import is_sparse
+from qpsvm.threads import shared_out
 
 _BLOCK_CELLS = 1 << 16  # a block stays in the second-level cache
 _COPY_CELLS = 1 << 19  # up to here a converted copy is cheaper than converting on every pass
@@ -75,6 +76,10 @@ class Rows:
         """Xᵀ·u, for one u or for each column of a matrix."""
         if self.sparse:
             return self._transposed @ weights
+        if weights.ndim > 1 and weights.shape[1] <= 4 and self.cells > _COPY_CELLS:
+            # BLAS would first pack X, which costs more than these few products with each block.
+            parts = ([each[at] @ block for each in weights.T] for at, block in self._blocks())
+            return reduce(np.add, parts, np.zeros((weights.shape[1], self.d))).T
         if self.direct and self.n <= LONGEST_SUM:
             return (weights.T @ self.X).T
         if self.direct:
@@ -127,19 +132,35 @@ class Rows:
 
     def moments(self, weights: Array, index: Indices | None = None) -> Array:
         """Σ wₜ[xₜ, 1][xₜ, 1]ᵀ over the rows at `index`: of size d + 1."""
-        if self.sparse and "sparse" in jit.loaded and self.cells < _THIN * self.n * self.d:
+        count, roots = self.n if index is None else len(index), np.sqrt(weights)
+        if self.sparse and self.cells < _THIN * self.n * self.d:
+            return self._sparse_moments(weights, np.arange(self.n) if index is None else index)
+
+        def of_share(share: range) -> Array:
+            moments = np.zeros((self.d + 1, self.d + 1))
+            for place, block in self._blocks(index, 4 * self.d, share):
+                scaled = np.empty((block.shape[0], self.d + 1))
+                np.multiply(
+                    block.toarray() if self.sparse else block, roots[place, None], scaled[:, :-1]
+                )
+                scaled[:, -1] = roots[place]
+                moments += scaled.T @ scaled
+            return moments
+
+        cost = count * self.d * (1 + self.d / 40)
+        parts = 1 if cost < 1e6 else 2 if count < 40 * self.d else 4
+        shares = (range(count * k // parts, count * (k + 1) // parts) for k in range(parts))
+        return reduce(np.add, shared_out(of_share, shares, cost))
+
+    def _sparse_moments(self, weights: Array, index: Indices) -> Array:
+        if "sparse" in jit.loaded:
             from qpsvm.data.compiled import sparse_moments
 
-            index = np.arange(self.n) if index is None else index
             return sparse_moments(*self.arrays, index, weights, self.d)
-        moments = np.zeros((self.d + 1, self.d + 1))
-        roots = np.sqrt(weights)
-        for place, block in self._blocks(index, at_least=4 * self.d):
-            scaled = np.empty((block.shape[0], self.d + 1))
-            scaled[:, :-1] = block.toarray() if self.sparse else block
-            scaled[:, -1] = 1.0
-            scaled *= roots[place, None]
-            moments += scaled.T @ scaled
+        X, moments = self.X[index], np.empty((self.d + 1, self.d + 1))
+        weighted = X.T.multiply(weights).tocsr()
+        moments[:-1, :-1] = (weighted @ X).toarray()
+        moments[-1] = moments[:, -1] = np.append(weighted.sum(axis=1), weights.sum())
         return moments
 
     @cached_property
@@ -157,12 +178,10 @@ class Rows:
     @cached_property
     def typical_square(self) -> float:
         """About the mean of ‖xₜ‖², from a sample where that is cheaper; never zero."""
-        if self.sparse:
-            values, count = self.X.data, self.n
-        else:
-            sample = self._converted(self.X[:: max(1, self.n // (4 * _SAMPLE_ROWS))])
-            values, count = sample.ravel(), len(sample)
-        return float(values @ values) / count or 1.0
+        if self.sparse or self.n < 8 * _SAMPLE_ROWS:
+            return self._squares / self.n or 1.0
+        sample = self._converted(self.X[:: self.n // (4 * _SAMPLE_ROWS)])
+        return float(np.vdot(sample, sample)) / len(sample) or 1.0
 
     def spreads(self, centred: bool) -> Array:
         """The size of each column, about its middle if `centred`, from a sample; never zero."""
@@ -186,12 +205,16 @@ class Rows:
             of_combination += sizes.T @ weights[place]
         return of_scores, of_combination
 
-    @cached_property
+    @property
     def length(self) -> float:
         """The Frobenius norm, which no row's length exceeds."""
+        return math.sqrt(self._squares) * (1 + 1e-6) + 1e-150
+
+    @cached_property
+    def _squares(self) -> float:
         blocks = [self.X.data if self.sparse else self.X] if self.direct else self._all_blocks()
         flat = (block.ravel(order="K") for block in blocks)
-        return math.sqrt(sum(float(values @ values) for values in flat)) * (1 + 1e-6) + 1e-150
+        return sum(float(values @ values) for values in flat)
 
     @property
     def entry_errors(self) -> float:
@@ -216,12 +239,12 @@ class Rows:
         return block.astype(float, copy=False) if self.shift is None else block - self.shift
 
     def _blocks(
-        self, index: Indices | None = None, at_least: int = 1
+        self, index: Indices | None = None, at_least: int = 1, share: range | None = None
     ) -> Iterator[tuple[slice, Matrix]]:
-        count = self.n if index is None else len(index)
+        share = range(self.n if index is None else len(index)) if share is None else share
         step = max(at_least, _BLOCK_CELLS // self.d)
-        for start in range(0, count, step):
-            place = slice(start, min(start + step, count))
+        for start in share[::step]:
+            place = slice(start, min(start + step, share.stop))
             if index is None:
                 yield place, self._converted(self.X[place])
             elif self.sparse or not self.X.flags.c_contiguous:

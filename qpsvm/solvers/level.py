@@ -21,7 +21,7 @@ _MOST_SOLVES = 60
 _MOST_COLUMNS = 2000
 _LONGEST_STEP = math.log(30)
 _MORE_FOR_EXACTNESS = 4  # solves
-_EXACT = 1e-14  # a relative gap that no further solve would improve
+_EXACT = 1e-13  # a relative gap that no further solve would improve
 
 
 @dataclass(frozen=True, eq=False)

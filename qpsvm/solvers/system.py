@@ -14,37 +14,43 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from formulations.base import Array
 from qpsvm.core.problem import EPSILON
 from qpsvm.data.rows import Rows
+from qpsvm.threads import threads_to_factor
 
 # Up to here the column form is used even on few rows: it is blind to the columns' units.
 _FEW_COLUMNS = 48
-_THREADED_SIZE = 128
 
 
 class Cholesky:
-    """A factor of a positive definite matrix, its diagonal raised if rounding made it singular."""
+    """A factor of a positive definite matrix, its diagonal raised if rounding made it singular.
 
-    def __init__(self, matrix: Array) -> None:
-        self._diagonal = matrix.diagonal().copy()
-        factor, ridge = _factor(matrix), 4 * EPSILON
-        while factor is None:
-            if ridge > 1:
-                raise np.linalg.LinAlgError("the matrix is not finite")
-            ridge *= 16
-            np.fill_diagonal(matrix, self._diagonal * (1 + ridge))
-            factor = _factor(matrix)
-        self._upper = factor
+    It takes the matrix's place in memory.
+    """
+
+    def __init__(self, matrix: Array, ridge: float = 0.0) -> None:
+        """`ridge` is a share of the diagonal to add from the start."""
+        self._diagonal, matrix = matrix.diagonal().copy(), np.ascontiguousarray(matrix)
+        while ridge <= 1:
+            if ridge:
+                np.fill_diagonal(matrix, self._diagonal * (1 + ridge))
+            with threads_to_factor(len(matrix)):
+                self.triangle, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+            if not failed:
+                return
+            matrix[:] = np.tril(matrix) + np.tril(matrix, -1).T  # that half is untouched
+            ridge = max(16 * ridge, 64 * EPSILON)
+        raise np.linalg.LinAlgError("the matrix is not finite")
 
     @property
     def cancellation(self) -> float:
         """The least share of a diagonal entry left in its pivot. Near ε, the pivot is noise."""
-        return float((self._upper.diagonal() ** 2 / self._diagonal).min())
+        return float((self.triangle.diagonal() ** 2 / self._diagonal).min())
 
     @property
     def lower(self) -> Array:
-        return np.tril(self._upper.T)
+        return np.tril(self.triangle)
 
     def solve(self, right: Array) -> Array:
-        return dpotrs(self._upper, right)[0]
+        return dpotrs(self.triangle, right, lower=True)[0]
 
 
 class ColumnSystem:
@@ -122,14 +128,3 @@ def solve_moments(factor: Cholesky, right: Array, right0: float | None) -> tuple
         return factor.solve(right), 0.0
     step = factor.solve(np.concatenate((right, (right0,))))
     return step[:-1], float(step[-1])
-
-
-def _factor(matrix: Array) -> Array | None:
-    if len(matrix) < _THREADED_SIZE:
-        factor, failed = dpotrf(matrix.T, clean=False)
-        return None if failed else factor
-    # NumPy and SciPy each have a pool of BLAS threads, and waking both makes them fight.
-    try:
-        return np.asarray(np.linalg.cholesky(matrix.T).T, dtype=float)
-    except np.linalg.LinAlgError:
-        return None

@@ -17,6 +17,8 @@ _MOST_STORED = 3000  # rows whose kernel matrix is worth computing whole
 class PlainProducts:
     """xᵢ·xⱼ. `rank` is at least that of the Gram matrix."""
 
+    is_threadsafe = True
+
     def __init__(self, rows: Rows) -> None:
         self._rows = rows.without_empty_columns()
         self.rank = self._rows.d
@@ -44,6 +46,8 @@ class PlainProducts:
 class KernelProducts:
     """The same for K(xᵢ, xⱼ)."""
 
+    is_threadsafe = False  # the matrix remembers its columns
+
     def __init__(self, rows: KernelRows) -> None:
         self._gram, self.rank = rows.matrix, rows.n
         self.norms = np.sqrt(np.abs(rows.matrix.diagonal))
@@ -60,6 +64,8 @@ class KernelProducts:
 
 class StoredProducts:
     """The same from a whole Gram matrix."""
+
+    is_threadsafe = True
 
     def __init__(self, gram: Array) -> None:
         self._gram, self.rank = gram, len(gram)

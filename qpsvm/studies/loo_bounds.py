@@ -10,8 +10,9 @@ So G < −βₜ·mₜ proves a mistake if βₜ > 0, and proves the row right if
 β that makes G small; G is then taken from the data, with rounding counted against the proof.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -20,16 +21,18 @@ from numpy.typing import NDArray
 from formulations.base import Array, Indices
 from formulations.common_form import CommonForm
 from qpsvm.certify.pose import pose
+from qpsvm.core.attempt import Goal
 from qpsvm.core.problem import ROUNDING
 from qpsvm.core.report import largest
 from qpsvm.core.solution import Solution
 from qpsvm.studies.inner_products import Products, products_of
+from qpsvm.threads import shared_out
 
 RIGHT, UNDECIDED, MISTAKE = 1, 0, -1
 
 _LARGEST_WORKING_SET = 3000
 _ROWS_A_REFIT = 100  # setting up this many working rows costs about as much as one refit
-_BATCH_CELLS = 1 << 16
+_BATCH_CELLS = 1 << 19
 _CLEAR = 1e-9  # a difference that rounding does not explain
 # The search ends at βₜ = −mₜ·α/16 or so: further costs pivots, and nearer weakens the proof.
 _OVERSHOOT = 1 / 16
@@ -42,14 +45,15 @@ class Bounds:
 
     solution: Solution
     form: CommonForm
+    goal: Goal
 
     @classmethod
-    def of(cls, solution: Solution) -> Self | None:
+    def of(cls, solution: Solution, goal: Goal) -> Self | None:
         """None for anything but the soft or the hard margin."""
         form = solution.formulation.common_form(solution.data)
         if form is None or (form.kernel is not None and form.kernel.nearest_semidefinite):
             return None  # without a row, the nearest matrix is another
-        return cls(solution, form) if form.is_standard else None
+        return cls(solution, form, goal) if form.is_standard else None
 
     def at_a_glance(self) -> NDArray[np.int8]:
         """A verdict for each row, from the optimum alone."""
@@ -76,7 +80,11 @@ class Bounds:
             working = np.sort(usable[largest(-distance[usable], size)])
             verdicts[open_rows] = self._search(rows[open_rows], working)
             tried, size = size, min(most, 3 * size)
-            if size == tried or _ROWS_A_REFIT * np.count_nonzero(verdicts == UNDECIDED) < size:
+            if (
+                self.goal.expired
+                or size == tried
+                or _ROWS_A_REFIT * np.count_nonzero(verdicts == UNDECIDED) < size
+            ):
                 break
         return verdicts
 
@@ -89,18 +97,32 @@ class Bounds:
         """
         alpha, costs, y = self._alpha, self._costs, self.solution.data.y
         trials, norms = np.arange(len(rows)), self._products.norms
-        beta = np.tile(alpha, (len(rows), 1))
-        beta[:, working] = (alpha[working] + changes).clip(0, costs[working])
-        beta[trials, rows] = alpha[rows] + ends[:, 0]
         moved = np.union1d(working[changes.any(axis=0)], rows)
-        signed = (beta[:, moved] - alpha[moved]) * y[moved]
-        margins = self.solution.margins + y * (self._products.scores(moved, signed) + ends[:, 1:])
-        size = np.abs(margins).max(axis=1)
-        reach = np.outer(ROUNDING * (np.abs(signed) @ norms[moved]), norms)
-        reach += ROUNDING * size[:, None]
+        beta = np.tile(alpha[moved], (len(rows), 1))
+        held = np.isin(working, moved)
+        inner = (alpha[working] + changes).clip(0, costs[working])[:, held]
+        beta[:, np.searchsorted(moved, working[held])] = inner
+        beta[trials, np.searchsorted(moved, rows)] = alpha[rows] + ends[:, 0]
+        signed = (beta - alpha[moved]) * y[moved]
+        shifts = self._products.scores(moved, signed)
+        shifts += ends[:, 1:]
+        spans, farthest = ROUNDING * (np.abs(signed) @ norms[moved]), np.abs(shifts).max(axis=0)
+        size = float((np.abs(self.solution.margins) + farthest).max())
 
-        squared_norm = 2 * np.abs(beta * margins).sum(axis=1)  # at least ‖θ‖²
-        imbalance = np.abs(beta @ y) + ROUNDING * np.abs(beta).sum(axis=1)
+        # A row that stays at its bound, and clear of the margin, adds nothing to any gap.
+        near = ~(self._clearance > farthest + spans.max() * norms + ROUNDING * size)
+        near[moved] = True
+        far, index = alpha * ~near, np.flatnonzero(near)
+        of_moved, beta = beta, np.tile(alpha[index], (len(rows), 1))
+        beta[:, np.searchsorted(index, moved)] = of_moved
+        margins = self.solution.margins[index] + y[index] * shifts[:, index]
+        reach = np.outer(spans, norms[index]) + ROUNDING * size
+        rows, costs = np.searchsorted(index, rows), costs[index]
+
+        outside = float(far @ (np.abs(self.solution.margins) + farthest))
+        squared_norm = 2 * (np.abs(beta * margins).sum(axis=1) + outside)  # at least ‖θ‖²
+        imbalance = np.abs(beta @ y[index] + (far * y).sum())
+        imbalance += ROUNDING * (np.abs(beta).sum(axis=1) + far.sum())
         own_beta, own_margin, own_reach = (each[trials, rows] for each in (beta, margins, reach))
         room = costs - beta
         beta[trials, rows] = room[trials, rows] = 0.0
@@ -120,17 +142,23 @@ class Bounds:
         return np.where(proved, np.where(own_beta > 0, MISTAKE, RIGHT), UNDECIDED).astype(np.int8)
 
     def _search(self, rows: Indices, working: Indices) -> NDArray[np.int8]:
-        from qpsvm.studies.loo_pivots import lower_alphas
+        from qpsvm.studies.loo_pivots import lowering
 
         margins, products, y = self.solution.margins, self._products, self.solution.data.y
         facts = np.array([y, self._alpha, self._costs, margins, products.norms])
         among, places = products.between(working, working), np.full(len(y), -1)
         places[working] = np.arange(len(working))
         worth = _OVERSHOOT * self._typical_alpha / min(1.0, np.abs(margins).max() or 1.0)
-        found, step = [], max(1, _BATCH_CELLS // len(y))
-        for group in np.array_split(rows, -(-len(rows) // _LARGEST_WORKING_SET)):
-            with np.errstate(all="ignore"):  # a point that is not finite proves nothing
-                changes, ends = lower_alphas(
+        found, step = (
+            np.full(len(rows), UNDECIDED, np.int8),
+            int(np.clip(_BATCH_CELLS // len(y), 1, 64)),
+        )
+        with np.errstate(all="ignore"):  # a point that is not finite proves nothing
+            for first in range(0, len(rows), _LARGEST_WORKING_SET):
+                if self.goal.expired:
+                    break
+                group = rows[first : first + _LARGEST_WORKING_SET]
+                follow = lowering(
                     among,
                     facts.take(working, axis=1),
                     products.between(group, working),
@@ -140,9 +168,24 @@ class Bounds:
                     products.rank,
                     worth,
                 )
-                for part in (slice(start, start + step) for start in range(0, len(group), step)):
-                    found.append(self.verdicts(group[part], working, changes[part], ends[part]))
-        return np.concatenate(found)
+                settle = partial(self._settle, follow, group, working, found[first:])
+                parts = (slice(start, start + step) for start in range(0, len(group), step))
+                shared_out(
+                    settle, parts, 100.0 * len(group) * len(working) * products.is_threadsafe
+                )
+        return found
+
+    @np.errstate(all="ignore")
+    def _settle(
+        self,
+        follow: Callable[[slice], tuple[Array, Array]],
+        rows: Indices,
+        working: Indices,
+        found: NDArray[np.int8],
+        part: slice,
+    ) -> None:
+        if not self.goal.expired:
+            found[: len(rows)][part] = self.verdicts(rows[part], working, *follow(part))
 
     @cached_property
     def _products(self) -> Products:
@@ -156,6 +199,13 @@ class Bounds:
     @cached_property
     def _costs(self) -> Array:
         return self.form.costs(self.solution.data.weights)
+
+    @cached_property
+    def _clearance(self) -> Array:
+        """How far each margin is past 1, on the side that its α belongs to; 0 for a free α."""
+        beyond = self.solution.margins - 1
+        sides = (self._alpha == 0) * beyond - (self._alpha == self._costs) * beyond
+        return sides - 2 * _MOST_STRETCH
 
     @cached_property
     def _freedom(self) -> Array:

@@ -8,6 +8,7 @@ as a rank-one correction, so that every left-out row starts from the same tablea
 Nothing here is trusted: the point that it ends at only feeds the bound in `loo_bounds`.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,6 @@ from formulations.base import Array, Indices
 from qpsvm.data.compiled import compiled
 
 _MOST_SWEEPS = 600
-_ROWS_A_CALL = 8  # between chances to hear a Ctrl-C
 _DEPENDENT = 1e-12  # a pivot this small, relative to the row's squared norm
 # Of the rows that are already on the margin, this much give lets the fastest enter first.
 _GIVE = 1e-10
@@ -36,7 +36,7 @@ class Tableau(NamedTuple):
     rank: int
 
 
-def lower_alphas(
+def lowering(
     products: Array,
     working: Array,
     columns: Array,
@@ -45,13 +45,13 @@ def lower_alphas(
     offset: bool,
     rank: int,
     worth: float,
-) -> tuple[Array, Array]:
+) -> Callable[[slice], tuple[Array, Array]]:
     """Lower each left-out row's α until α + worth·margin = 0, moving the α of the working rows.
 
     `working` and `left_out` have a line for each of y, α, c, the margin and ‖x‖. `products` holds
     xᵢ·xⱼ among the working rows, and `columns[k]` the same for the k-th left-out row, which is
-    working row `places[k]`, or −1. Returns, for each left-out row, the working rows' Δα, and its
-    own Δα beside Δθ₀.
+    working row `places[k]`, or −1. The result takes some of the left-out rows, and gives for each
+    the working rows' Δα, and its own Δα beside Δθ₀.
     """
     y, alpha, costs, margins, norms = working
     own_y, own_alpha, _, own_margins, own_norms = left_out
@@ -68,13 +68,13 @@ def lower_alphas(
     squares = own_norms**2 - _sweep_all(matrix, pulls, held)
     tableau = Tableau(matrix, held, alpha, costs, margins + shift * y - 1, norms**2, rank + offset)
     starts = np.column_stack([own_alpha, own_margins + shift * own_y, squares])
-    changes, falls = np.zeros(pulls.shape), np.zeros(len(pulls))
-    for first in range(0, len(pulls), _ROWS_A_CALL):
-        part = slice(first, first + _ROWS_A_CALL)
-        _follow_each(
-            tableau, pulls[part], starts[part], places[part], worth, changes[part], falls[part]
-        )
-    return changes[:, :-1], np.column_stack([-falls, changes[:, -1] + shift])
+
+    def follow(part: slice) -> tuple[Array, Array]:
+        changes, falls = np.zeros(pulls[part].shape), np.zeros(len(pulls[part]))
+        _follow_each(tableau, pulls[part], starts[part], places[part], worth, changes, falls)
+        return changes[:, :-1], np.column_stack([-falls, changes[:, -1] + shift])
+
+    return follow
 
 
 def _sign_and_border(products: Array, own_y: Array, y: Array, lines: Array) -> None:

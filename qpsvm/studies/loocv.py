@@ -1,5 +1,6 @@
 """The exact leave-one-out error, beside the bound that the support vectors give."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,10 +14,11 @@ from formulations.formulation import Formulation
 from formulations.hinge import C_from_lam
 from formulations.soft_margin import SoftMargin
 from qpsvm import text
-from qpsvm.core.attempt import DEFAULT_TOL
+from qpsvm.core.attempt import DEFAULT_TOL, Goal
 from qpsvm.core.inputs import DataOptions, require_formulation, training_data
 from qpsvm.core.solution import Solution, Status
 from qpsvm.core.solve import solve
+from qpsvm.data.rows import Rows, equal_rows
 from qpsvm.studies.jobs import run_all, worker_count
 from qpsvm.studies.loo_bounds import MISTAKE, RIGHT, UNDECIDED, Bounds
 
@@ -29,8 +31,9 @@ class LeaveOneOut(text.Printed):
 
     solution: Solution  # on all the rows
     mistakes: Indices
-    unverified: Indices  # rows with no verdict, since a solve that they need was not verified
+    unverified: Indices  # rows with no verdict, for lack of time or of a verified solve
     refits: int  # how many rows needed a solve of their own
+    out_of_time: bool = False
 
     @property
     def ok(self) -> bool:
@@ -65,10 +68,11 @@ class LeaveOneOut(text.Printed):
             return f"The solve on all rows ended {self.solution.status}. {self.solution.message}"
         least, unknown = len(self.mistakes), len(self.unverified)
         if unknown:
-            return (
-                f"The refits without rows {text.vector(self.unverified, digits=12)} were not "
-                f"verified, so there are from {least} to {least + unknown} errors."
-            )
+            rows = text.vector(self.unverified, digits=12)
+            cause = f"The refits without rows {rows} were not verified"
+            if self.out_of_time:
+                cause = f"The time limit ran out with {unknown:,} rows to go"
+            return f"{cause}, so there are from {least} to {least + unknown} errors."
         if self.bound is not None and least > self.bound:
             return "The bound can fail, as here, when no α is strictly between its bounds."
         return ""
@@ -104,7 +108,8 @@ def loocv(
     """Count the rows that the classifier trained on all the others gets wrong.
 
     `loocv(X, y)` takes the soft margin. C, not λ, is held fixed, and a score of 0 is a mistake.
-    Bounds settle most rows; the rest are refitted. `time_limit` is for each solve.
+    Bounds settle most rows; the rest are refitted. `time_limit` bounds the whole call, and the rows
+    that it does not reach are `unverified`.
     """
     if isinstance(formulation, type | str):
         require_formulation(formulation)
@@ -112,33 +117,44 @@ def loocv(
         formulation, X, y = SoftMargin(), formulation, X if y is None else y
     workers = worker_count(n_jobs)
     data = training_data(formulation, X, y, options)
-    fit = partial(solve, solver=solver, tol=tol, time_limit=time_limit)
-    solution = fit(formulation, data)
+    goal, fit = Goal.starting_now(tol, time_limit), partial(solve, solver=solver, tol=tol)
+    solution = fit(formulation, data, time_limit=time_limit)
     verdicts, refits = np.full(data.n, UNDECIDED, np.int8), 0
     if solution.status is Status.OPTIMAL:
-        if bounds := Bounds.of(solution):
+        if bounds := Bounds.of(solution, goal):
             verdicts = bounds.at_a_glance()
         pending = np.flatnonzero((verdicts == UNDECIDED) & (data.weights > 0))
-        shares = [pending[first::workers] for first in range(min(workers, len(pending)))]
-        settled = run_all(_settle, ((solution, rows, fit) for rows in shares), n_jobs)
-        for rows, (found, count) in zip(shares, settled, strict=True):
-            verdicts[rows], refits = found, refits + count
+        # Equal rows of equal weight leave the same problem behind.
+        firsts, twins = np.arange(len(pending)), np.arange(len(pending))
+        if bounds:
+            marks = (data.y * data.weights)[pending]
+            firsts, twins = equal_rows(Rows(solution.data.X[pending]), marks)
+        found, count = np.empty(len(firsts), np.int8), min(workers, len(firsts))
+        ends = time.time() + goal.seconds_left  # on a clock that other processes share
+        tasks = ((solution, pending[firsts[k::count]], fit, ends) for k in range(count))
+        for k, (settled, more) in enumerate(run_all(_settle, tasks, n_jobs)):
+            found[k::count], refits = settled, refits + more
+        verdicts[pending] = found[twins]
     verdicts[data.weights == 0] = RIGHT
     numbers = data.row_numbers
     return LeaveOneOut(
-        solution, numbers[verdicts == MISTAKE], numbers[verdicts == UNDECIDED], refits
+        solution, numbers[verdicts == MISTAKE], numbers[verdicts == UNDECIDED], refits, goal.expired
     )
 
 
 def _settle(
-    solution: Solution, rows: Indices, fit: Callable[..., Solution]
+    solution: Solution, rows: Indices, fit: Callable[..., Solution], ends: float
 ) -> tuple[NDArray[np.int8], int]:
     """A verdict for each of `rows`, and how many of them took a refit."""
-    bounds = Bounds.of(solution)
+    goal = Goal(deadline=time.perf_counter() + ends - time.time())
+    bounds, refits = Bounds.of(solution, goal), 0
     verdicts = bounds.by_search(rows) if bounds else np.full(len(rows), UNDECIDED, np.int8)
-    left = np.flatnonzero(verdicts == UNDECIDED)
-    verdicts[left] = [_refit(solution, row, fit) for row in rows[left]]
-    return verdicts, len(left)
+    for place in np.flatnonzero(verdicts == UNDECIDED):
+        if (seconds := goal.seconds_left) <= 0:
+            break
+        verdicts[place] = _refit(solution, rows[place], partial(fit, time_limit=seconds))
+        refits += 1
+    return verdicts, refits
 
 
 def _refit(solution: Solution, row: int, fit: Callable[..., Solution]) -> int:

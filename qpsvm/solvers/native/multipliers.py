@@ -15,7 +15,7 @@ _STIFFEST = 100  # a row's stiffness times its square: the number of gradients g
 
 
 def method_of_multipliers(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Attempt:
-    """Go on for as long as three rounds halve the gap."""
+    """Go on for as long as six rounds halve the gap."""
     goal.running("multipliers")
     answer, gaps = start or problem.origin(), []
     margins, stiffness = problem.margins(answer.theta, answer.theta0), 2.0
@@ -25,6 +25,6 @@ def method_of_multipliers(problem: FamilyProblem, goal: Goal, start: Answer | No
         answer, margins = smoothed.answer, smoothed.margins
         found = check_finished(problem, answer, goal)
         gaps.append(found.report.doubt[1])
-        if found.ok or goal.expired or (len(gaps) > 6 and not gaps[-1] < gaps[-4] / 2):
+        if found.ok or goal.expired or (len(gaps) > 6 and not gaps[-1] < gaps[-7] / 2):
             return found
         stiffness = min(2 * stiffness, _STIFFEST)

@@ -85,7 +85,7 @@ class Quadratic:
 
     @cached_property
     def _factor(self) -> Cholesky:
-        return factor_moments(self._moments, self.problem.offset)
+        return factor_moments(self._moments.copy(), self.problem.offset)
 
     @cached_property
     def _rows(self) -> Rows:
@@ -117,7 +117,8 @@ class Quadratic:
 
         hessian = LinearOperator((size, size), product, dtype=float)
         scaling = LinearOperator((size, size), lambda r: r / diagonal, dtype=float)
-        found = cg(hessian, np.append(right, right0)[:size], rtol=1e-3, maxiter=500, M=scaling)[0]
+        rtol = 0.1 if columns is None else 1e-3  # in an orthant, each entry's sign must be right
+        found = cg(hessian, np.append(right, right0)[:size], rtol=rtol, maxiter=500, M=scaling)[0]
         return found[: rows.d], float(found[rows.d :].sum())
 
     def _within_orthant(self, theta: Array, v: Array, imbalance: float) -> tuple[Array, float]:

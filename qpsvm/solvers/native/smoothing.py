@@ -16,9 +16,11 @@ from formulations.base import Answer, Array, Indices
 from formulations.losses import Loss
 from qpsvm.certify.family import FamilyProblem
 from qpsvm.core.attempt import Goal
+from qpsvm.data.rows import Rows
 from qpsvm.solvers.native.newton_step import Quadratic
 
 _MOST_STEPS = 14
+_WORTH_UPDATING = 1 << 21  # cells
 _SETTLED = 3e-3  # mean squared movement of the zone's rows in a step, in widths
 
 
@@ -55,6 +57,7 @@ def smooth(
     level = (1 + q * middle - margins) / q  # α/c before clipping
     # A start may break the constraints on θ, and the whole of a step keeps them.
     settled, must_move = False, bool(problem.penalty.rules)
+    earlier, v = None, theta
     for _ in range(_MOST_STEPS):
         share = level.clip(loss.lo, loss.hi)
         zone = np.flatnonzero(share == level)
@@ -62,7 +65,7 @@ def smooth(
         held = float(stiffness.sum()) or float(costs.mean()) / q
         quadratic = Quadratic(problem, zone, stiffness, held)
         signed = share * signed_costs
-        v, imbalance = rows.combine(signed), float(signed.sum())
+        v, imbalance, earlier = _combined(rows, signed, earlier, v), float(signed.sum()), signed
         step = quadratic.step(theta, v, imbalance)
         decrease = float(step.theta @ v) + step.theta0 * imbalance - step.slope
         must_move = must_move and not all(c.ok for c in problem.penalty.violations(theta, 1e-6))
@@ -80,7 +83,8 @@ def smooth(
         theta, theta0 = theta + length * step.theta, theta0 + length * step.theta0
         drop *= length
         level -= drop
-        settled, must_move = not must_move and bool(decrease <= _SETTLED * q**2 * held), False
+        enough = _SETTLED * q**2 * held if centre is None else q * costs @ (share - centre) ** 2
+        settled, must_move = not must_move and bool(decrease <= enough), False
         if settled or goal.expired:
             break
     share = level.clip(loss.lo, loss.hi)
@@ -117,6 +121,15 @@ def narrowed(problem: FamilyProblem, wide: Smoothed, ratio: float) -> tuple[Answ
         step, step0 = length * step, length * step0
     theta, theta0 = answer.theta + step, answer.theta0 + step0
     return Answer(theta, theta0, answer.alpha), problem.margins(theta, theta0)
+
+
+def _combined(rows: Rows, signed: Array, earlier: Array | None, v: Array) -> Array:
+    """Σuₜxₜ. On large data it is updated from the `earlier` u and its v, if few have changed."""
+    if earlier is not None and rows.cells > _WORTH_UPDATING:
+        changed = np.flatnonzero(signed != earlier)
+        if 8 * len(changed) < rows.n:
+            return v + rows.take(changed).combine(signed[changed] - earlier[changed])
+    return rows.combine(signed)
 
 
 def _rounded(loss: Loss, width: float) -> tuple[Loss, float]:

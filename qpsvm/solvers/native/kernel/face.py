@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
-from scipy.linalg.lapack import dpotrf
 
 from formulations.base import Array, Indices
 from qpsvm.certify.family import FamilyProblem
@@ -14,6 +13,7 @@ from qpsvm.core.problem import EPSILON
 from qpsvm.core.report import largest
 from qpsvm.kernels.gram import Gram
 from qpsvm.solvers.native.kernel.box import Box, checked, slope_at
+from qpsvm.solvers.system import Cholesky
 
 LARGEST_FACE = 6000
 _ROUNDS = 20
@@ -95,13 +95,9 @@ def climb_face(gram: Gram, box: Box, index: Indices, goal: Goal, most_stops: int
 
 def _factor(matrix: Array) -> Array | None:
     """L of K plus a little on the diagonal, which turns a singular K's rays into long steps."""
-    diagonal = matrix.diagonal().copy()
-    floor = np.maximum(diagonal, EPSILON * diagonal.max() or 1.0)
-    ridge = _RIDGE
-    while ridge < 1e-2:
-        np.fill_diagonal(matrix, diagonal + ridge * floor)
-        lower, failed = dpotrf(matrix.T, lower=1, clean=False)
-        if not failed:
-            return lower
-        ridge *= 100
-    return None
+    diagonal = matrix.diagonal()
+    np.fill_diagonal(matrix, np.maximum(diagonal, EPSILON**2 * diagonal.max() or _RIDGE))
+    try:
+        return Cholesky(matrix, _RIDGE).triangle
+    except np.linalg.LinAlgError:
+        return None
