@@ -14,23 +14,40 @@ def fresh_process(monkeypatch, tmp_path):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
 
 
-def test_small_work_never_compiles():
+@pytest.fixture(autouse=True)
+def compilers(monkeypatch):
+    monkeypatch.setattr(jit, "_start_compiler", lambda: started.append(1))
+    started = []
+    return started
+
+
+def test_one_compiler_starts_in_the_background_and_nothing_waits_for_it(compilers):
     loops = jit.Loops("trial", lambda: pytest.fail("compiled"))
-    assert not any(loops.ready(0.003) for _ in range(5000))
+    assert not loops.ready(0.003)
+    assert not compilers
+    assert not any(loops.ready(2.0) for _ in range(50))
+    assert len(compilers) == 1
 
 
-def test_large_work_compiles_and_small_work_then_loads_from_disk():
-    assert jit.Loops("trial", lambda: None).ready(10.0)
+def test_the_loops_load_from_disk_once_they_would_have_paid():
+    jit.Loops("trial", lambda: None).load()
     jit.loaded.clear()
     later = jit.Loops("trial", lambda: None)
-    readiness = [later.ready(0.003) for _ in range(100)]
+    readiness = [later.ready(0.003) for _ in range(200)]
     assert not readiness[0]
     assert readiness[-1]
 
 
+def test_with_nowhere_to_cache_much_work_compiles_here(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file"))
+    loops = jit.Loops("trial", lambda: None)
+    assert [loops.ready(8.0) for _ in range(3)] == [False, False, True]
+
+
 def test_a_time_limit_is_not_spent_compiling_unless_that_is_the_only_hope():
     loops = jit.Loops("trial", lambda: None)
-    assert not loops.ready(3.0, seconds_left=10.0)
+    assert not loops.ready(25.0, seconds_left=40.0)
     assert loops.ready(300.0, seconds_left=10.0)
 
 

@@ -148,7 +148,9 @@ class Rows:
             return moments
 
         cost = count * self.d * (1 + self.d / 40)
-        parts = 1 if cost < 1e6 else 2 if count < 40 * self.d else 4
+        if cost < 1e6:
+            return of_share(range(count))
+        parts = 2 if count < 40 * self.d else 4
         shares = (range(count * k // parts, count * (k + 1) // parts) for k in range(parts))
         return reduce(np.add, shared_out(of_share, shares, cost))
 

@@ -21,6 +21,7 @@ _MOST_SOLVES = 60
 _MOST_COLUMNS = 2000
 _LONGEST_STEP = math.log(30)
 _MORE_FOR_EXACTNESS = 4  # solves
+_WORTH_CHECKING = 1e-2  # of the surplus
 _EXACT = 1e-13  # a relative gap that no further solve would improve
 
 
@@ -61,18 +62,22 @@ def search_level(
             break
         surplus = float(found.answer.alpha.sum()) / (multiple * problem.least_sum)
         points.append(_Point(multiple, soft.costs, found.answer, surplus))
-        best = best.or_better(problem.attempt(_proposal(problem, points), goal))
-        if not best.ok and surplus > 1 and not _bracket(points):
+        is_last = goal.expired or not found.report.gap < 1e-3 or not surplus > 0
+        if abs(surplus - 1) < _WORTH_CHECKING or len(points) > _MOST_SOLVES / 6:
+            best = best.or_better(problem.attempt(_proposal(problem, points), goal))
+        if not best.ok and surplus > 1 and (is_last or len(points) > 2) and not _bracket(points):
             best = best.or_polished(at_level_zero(problem, found.answer.alpha / multiple, goal))
         verified += best.ok
         done = best.ok and (
             verified > _MORE_FOR_EXACTNESS or best.report.gap <= max(_EXACT, 4 * found.report.gap)
         )
-        if done or goal.expired or not found.report.gap < 1e-3 or not surplus > 0:
+        if done or is_last:
             break
         multiple = _next_multiple(points)
         if any(each.multiple == multiple for each in points):
             break
+    if points and not best.ok:
+        best = best.or_better(problem.attempt(_proposal(problem, points), goal))
     return best
 
 

@@ -148,8 +148,8 @@ def _filled_in_order(amounts: Array, groups: Indices, low: Array, high: Array) -
     left = (wanted - (reached - reached[np.searchsorted(groups, groups)])).astype(float)
     noise, filled = 1e-11 * wanted, np.empty(len(order))
     filled[order] = np.select(
-        [left <= noise, left >= (high - low)[order] - noise],
-        [low[order], high[order]],
+        [left <= noise, left >= (high - low)[order] - noise, np.abs(low[order] + left) <= noise],
+        [low[order], high[order], 0.0],
         low[order] + left,
     )
     return filled

@@ -1,7 +1,9 @@
 import importlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import qpsvm
@@ -29,7 +31,7 @@ def test_a_section_is_replaced_and_the_rest_kept(script, tmp_path):
         write_section("a", "new", page)
 
 
-def test_the_table_marks_losses_and_time_outs(script):
+def test_the_table_shows_losses_and_charges_no_peer_the_limit(script):
     def result(*rows):
         shared = {"n": 9, "d": 2, "formulation": "1 soft", "accuracy": 1e-6, "time_limit": 3.0}
         shared |= {"threads": 1, "host": "", "cell": ""}
@@ -49,22 +51,34 @@ def test_the_table_marks_losses_and_time_outs(script):
         ("hard", "a", "limit", 3.0),
         ("hard", "b", "crashed", 3.0),
     )
-    section = tables.race_section("A", "", tables.Results(ours, peers, peers, ["won"], 0.25))
-    assert "| all | lost, C = 1 | 3 | 2× | **0.667× loss** | 1 | 1 | 1.15× |" in section
-    assert "| sparse text (won) | won, C = 1 | 1 | 2× | 2× | 0 | 0 |" in section
-    assert "| > 3 | – | > 6× |" in section
+    run = tables.heats("A", peers, ours, ours, [], ["won"])
+    assert "| A | 2 | 1.2× | 0.67× | 1 | 2× | 1.2× | 1 |" in tables.summary(run)
+    assert "| A | lost at 1 | a | 333 ms | 500 ms | 0.67× |" in tables.summary(run)
 
 
-def test_a_race_on_a_folder_writes_its_section(script, tmp_path, monkeypatch):
+def test_a_race_on_a_folder_writes_its_page_and_rows(script, tmp_path, monkeypatch):
     races = script("races")
-    monkeypatch.setattr(races, "SYNTHETIC", ())
-    monkeypatch.setattr(races, "COSTS", (1.0,))
+    monkeypatch.setitem(
+        races.RACES, "squared", replace(races.RACES["squared"], peers=("liblinear",))
+    )
     (folder := tmp_path / "data").mkdir()
     X, y = blobs(30)
-    np.savez(folder / "unit.npz", X=X / np.abs(X).max(), y=y)
     np.savez(folder / "offcentre.npz", X=X + 3, y=y)
-    page = tmp_path / "page.md"
-    races.main([str(folder), "--race=B", f"--store={tmp_path / 'rows'}", f"--page={page}"])
-    lines = [line for line in page.read_text().splitlines() if "| 30 × 4 |" in line]
-    assert [line.split(" | ")[0] for line in lines] == ["| offcentre", "| offcentre, std", "| unit"]
-    assert not any("none" in line or "loss:" in line for line in lines)
+    files = [f"--store={tmp_path / 'rows'}", f"--page={tmp_path / 'page.md'}"]
+    races.main([str(folder), "--race=squared", "--only=offcentre", *files])
+    assert "| Squared hinge | 2 |" in (tmp_path / "page.md").read_text()
+    rows = pd.read_csv(tmp_path / "races.csv")
+    assert rows.data.tolist() == ["offcentre", "offcentre, std"]
+    assert (rows.speedup > 0).all()
+
+
+def test_each_peer_solves_what_it_can_pose():
+    X, y = blobs(40)
+    formulations = [qpsvm.SoftMargin(), qpsvm.NuSVM(0.6), qpsvm.SquaredHinge(offset=False)]
+    peers = ["libsvm-gram", "piqp-gram", "liblinear-primal", "liblinear-bias"]
+    rows = qpsvm.benchmark((X, y), formulations, peers, accuracy=1e-3, repeats=1).rows
+    solved = [(row.solver, row.formulation[:2]) for row in rows if row.outcome == "solved"]
+    assert solved == [
+        *(("libsvm-gram", "So"), ("libsvm-gram", "Nu"), ("piqp-gram", "So")),
+        *(("liblinear-primal", "Sq"), ("liblinear-bias", "So"), ("liblinear-bias", "Sq")),
+    ]

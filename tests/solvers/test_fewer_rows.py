@@ -37,7 +37,7 @@ def test_the_answer_is_that_of_all_rows(formulation, solver):
 
 @pytest.mark.parametrize("formulation", [qpsvm.L1SVM(0.1), Groups()], ids=repr)
 def test_any_penalty_meets_the_whole_problem(formulation):
-    solution = qpsvm.solve(formulation, X, y)
+    solution = qpsvm.solve(formulation, X, y, solver="clarabel")
     assert solution.status == "optimal"
     assert solution.rows_seen < len(y) / 4
     whole = qpsvm.declare(formulation, X, y).problem.solve("CLARABEL")

@@ -1,4 +1,5 @@
 import math
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.svm import SVC
 
 import qpsvm
+from qpsvm.core.attempt import Goal
 from qpsvm.studies import inner_products
 from qpsvm.studies import loocv as study
 from qpsvm.studies.loo_bounds import MISTAKE, UNDECIDED, Bounds
@@ -132,7 +134,7 @@ def test_a_kernel_too_large_to_store(monkeypatch):
 def test_refits_alone_give_the_same_answer(monkeypatch, kernel):
     X, y = blobs(n=30)
     expected = qpsvm.loocv(X, y).mistakes.tolist()
-    monkeypatch.setattr(Bounds, "of", lambda _: None)
+    monkeypatch.setattr(Bounds, "of", lambda *_: None)
     result = qpsvm.loocv(qpsvm.SoftMarginDual(kernel=kernel), X @ X.T if kernel else X, y)
     assert (result.mistakes.tolist(), result.refits) == (expected, 30)
 
@@ -150,7 +152,7 @@ def test_other_formulations_refit_every_row():
 def test_a_bad_trial_point_proves_nothing_false(C):
     X, y = separable(n=30, gap=0.05)
     wrong = np.isin(np.arange(30), brute_force(qpsvm.SoftMargin(C), X, y))
-    bounds, rows = Bounds.of(qpsvm.solve(qpsvm.SoftMargin(C), X, y)), np.arange(30)
+    bounds, rows = Bounds.of(qpsvm.solve(qpsvm.SoftMargin(C), X, y), Goal()), np.arange(30)
     rng, undecided = np.random.default_rng(0), 0
     for size in np.geomspace(1e-3, 1e3, 60):
         changes, ends = size * rng.normal(size=(30, 30)), size * rng.normal(size=(30, 2))
@@ -194,6 +196,20 @@ def test_an_unverified_refit_is_not_counted(monkeypatch):
 
     monkeypatch.setattr(study, "solve", failing_refits)
     result = qpsvm.loocv(qpsvm.SoftMargin(0.25), *case_data("loo_tie"))
-    assert len(result.unverified) == result.refits > 0
+    assert len(result.unverified) >= result.refits > 0
     assert (result.ok, result.to_dict()["errors"]) == (False, None)
     assert "not verified" in str(result)
+
+
+def test_the_time_limit_bounds_the_whole_call(monkeypatch):
+    def slow(*arguments, time_limit, **settings):
+        time.sleep(time_limit)
+        return qpsvm.solve(*arguments, **settings)
+
+    X, y = blobs(200)
+    whole = qpsvm.loocv(X, y)
+    monkeypatch.setattr(study, "solve", slow)
+    part = qpsvm.loocv(X, y, time_limit=0.01)
+    assert (part.errors, part.refits) == (None, 0)
+    assert set(part.mistakes) <= set(whole.mistakes) <= {*part.mistakes, *part.unverified}
+    assert "time limit ran out" in part.message

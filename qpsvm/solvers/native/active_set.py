@@ -17,7 +17,7 @@ LARGEST_BASIS = 1200
 def pivoting_work(problem: FamilyProblem, alpha: Array) -> float:
     """The least that a finish from `alpha` is likely to cost: a few moves for each free row."""
     free = int(np.count_nonzero(problem.is_free(alpha)))
-    size = min(free, problem.d + 1)
+    size = min(free, _most_free(problem))
     return (
         1.5 * min(free, 2 * size) * (size * (2 * problem.rows.cells / problem.n + size + 48) + 300)
     )
@@ -28,11 +28,17 @@ def active_set(problem: FamilyProblem, goal: Goal, alpha: Array, budget: float) 
     from qpsvm.solvers.native import pivots
 
     goal.running("active set")
-    arrays = problem.rows.arrays
+    arrays, loss = problem.rows.arrays, problem.form.loss
     table, theta, state, order = pivots.prepare(
-        *arrays, problem.y, problem.costs, problem.form.loss.lo, alpha, problem.d, problem.offset
+        *arrays,
+        problem.y,
+        problem.costs,
+        (float(loss.lo), float(loss.hi), float(loss.q)),
+        alpha,
+        problem.d,
+        problem.offset,
     )
-    capacity = min(problem.n, problem.d + 1, LARGEST_BASIS)
+    capacity = min(_most_free(problem), LARGEST_BASIS)
     basis = np.empty(capacity, np.int64), np.empty((capacity, capacity)), np.empty((4, capacity))
     constant = problem.rows.typical_square if problem.offset else 0.0
     ending = pivots.UNFINISHED
@@ -48,3 +54,7 @@ def active_set(problem: FamilyProblem, goal: Goal, alpha: Array, budget: float) 
     # The Gram matrix of badly scaled rows loses digits that the polish's system keeps.
     polished = correct_sides(problem, answer, goal, 4)
     return polished if polished.ok else checked
+
+
+def _most_free(problem: FamilyProblem) -> int:
+    return problem.n if problem.smooth else min(problem.n, problem.d + 1)

@@ -22,7 +22,7 @@ class CoordinateDescent:
         loss = problem.form.loss
         alpha = np.zeros(problem.n) if start is None else start.alpha
         self._table, self._theta, self._state = sweeps.prepare(
-            *self._arrays, problem.y, problem.costs, alpha, problem.d, self._penalty, loss.q
+            *self._arrays, problem.y, problem.costs, alpha, problem.d, self._penalty, float(loss.q)
         )
         self._state[sweeps.OFFSET] = 0.0 if start is None else start.theta0
         self._state[[sweeps.LO, sweeps.HI, sweeps.Q]] = loss.lo, loss.hi, loss.q

@@ -20,6 +20,7 @@ LARGEST_HESSIAN = 600  # columns; past it (dense, twice it) steps are by conjuga
 _DAMPING = 1e-13  # of the diagonal: lets a singular Hessian give a direction
 _FIRST_COLUMNS = 8
 _TRACE = 1e-5
+_WORTH_UPDATING = 1e6  # products in the moments
 
 
 class Step(NamedTuple):
@@ -39,6 +40,7 @@ class Quadratic:
     zone: Indices
     stiffness: Array
     offset_stiffness: float  # their sum; where nothing holds θ₀, a guess
+    earlier: tuple[Indices, Array, Array] | None = None  # a zone, its stiffness and its moments
 
     def step(self, theta: Array, v: Array, imbalance: float) -> Step:
         """The step from θ, where the loss falls at the rates v and, in θ₀, `imbalance`."""
@@ -79,9 +81,32 @@ class Quadratic:
 
     @cached_property
     def _moments(self) -> Array:
-        moments = self.problem.rows.moments(self.stiffness, self.zone)
+        moments = self._updated_moments()
+        if moments is None:
+            moments = self.problem.rows.moments(self.stiffness, self.zone)
         moments[-1, -1] = self.offset_stiffness
         return moments
+
+    def _updated_moments(self) -> Array | None:
+        """The earlier ones, less the rows that have left and with those that have come, if few."""
+        rows = self.problem.rows
+        if self.earlier is None or len(self.zone) * rows.d * rows.cells < _WORTH_UPDATING * rows.n:
+            return None
+        zone, stiffness, before = self.earlier
+        come = np.isin(self.zone, zone, assume_unique=True, invert=True, kind="table")
+        gone = np.isin(zone, self.zone, assume_unique=True, invert=True, kind="table")
+        if 2 * (np.count_nonzero(come) + np.count_nonzero(gone)) > len(self.zone):
+            return None
+        moments = before + rows.moments(self.stiffness[come], self.zone[come])
+        moments -= rows.moments(stiffness[gone], zone[gone])
+        cancels = (moments.diagonal() + 1 < 1e-4 * before.diagonal()).any()
+        return None if cancels else moments
+
+    def then(self, zone: Indices, stiffness: Array, offset_stiffness: float) -> "Quadratic":
+        """That of the next step, in which a row of both zones has the same stiffness."""
+        is_known = "_moments" in vars(self) and len(self.zone)
+        earlier = (self.zone, self.stiffness, self._moments) if is_known else None
+        return Quadratic(self.problem, zone, stiffness, offset_stiffness, earlier)
 
     @cached_property
     def _factor(self) -> Cholesky:

@@ -4,7 +4,8 @@ A basis of independent rows is held on the margin. One violating row at a time m
 basis adjusting, until it reaches the margin and joins, or reaches its bound. A basis row whose α
 reaches a bound on the way leaves. Everything is in u = yα.
 
-The basis's Gram matrix, plus a constant when there is an offset, is RᵀR with R in `factor`.
+The basis's Gram matrix, plus a constant when there is an offset and the ridge of a smooth loss, is
+RᵀR with R in `factor`.
 """
 
 from typing import Any
@@ -17,7 +18,7 @@ from qpsvm.solvers.native.triangular import back, forward, inner, remove
 
 SOLVED, UNFINISHED, STUCK = range(3)
 # The columns of the table of rows.
-LABEL, U, LOW, HIGH = range(4)
+LABEL, U, LOW, HIGH, RIDGE = range(5)
 # The lines of the table of the basis: R⁻ᵀ1, two work vectors, and each u as θ last heard of it.
 ONES, COLUMN, DIRECTION, APPLIED = range(4)
 # The entries of the state, which carries over from one call to the next.
@@ -36,20 +37,20 @@ def prepare(
     starts: Any,
     y: Array,
     costs: Array,
-    lo: float,
+    loss: tuple[float, float, float],
     alpha: Array,
     d: int,
     offset: bool,
 ) -> tuple[Array, Array, Array, Any]:
     """The table of rows, θ, the state and the order of pricing, for a start at `alpha`."""
-    n = len(y)
-    table, theta, state = np.empty((n, 4)), np.zeros(d), np.zeros(4)
+    n, (lo, hi, q) = len(y), loss
+    table, theta, state = np.empty((n, 5)), np.zeros(d), np.zeros(4)
     excess = 0.0
     for row in range(n):
         table[row, LABEL], table[row, U] = y[row], y[row] * alpha[row]
-        least = y[row] * lo * costs[row] if lo else 0.0
-        table[row, LOW] = min(least, y[row] * costs[row])
-        table[row, HIGH] = max(least, y[row] * costs[row])
+        least, most = y[row] * lo * costs[row] if lo else 0.0, y[row] * hi * costs[row]
+        table[row, LOW], table[row, HIGH] = min(least, most), max(least, most)
+        table[row, RIDGE] = q / costs[row]
         excess += table[row, U]
     for stage in range(2 if offset else 0):  # make Σu = 0, sparing the α at a bound if possible
         for row in range(n):
@@ -98,7 +99,7 @@ def pivot(
             row = order[place]
             begin, end = span(starts, row, d)
             score = dot(values, columns, begin, end, theta) + state[OFFSET]
-            want = table[row, LABEL] - score
+            want = _target(table, row) - score
             movable = table[row, U] != table[row, HIGH if want > 0 else LOW]
             violations[kept] = abs(want) if movable and not held[row] else 0.0
             worst, largest = max(worst, violations[kept]), max(largest, abs(score))
@@ -125,7 +126,7 @@ def pivot(
             if violations[place] <= threshold or held[row]:
                 continue
             begin, end = span(starts, row, d)
-            want = table[row, LABEL] - state[OFFSET] - dot(values, columns, begin, end, theta)
+            want = _target(table, row) - state[OFFSET] - dot(values, columns, begin, end, theta)
             state[WORK] += end - begin + 24
             if abs(want) <= threshold or table[row, U] == table[row, HIGH if want > 0 else LOW]:
                 continue
@@ -166,7 +167,7 @@ def _move(
         column[place] = -constant - dot(values, columns, first, last, scratch)
     add(values, columns, begin, end, -1.0, scratch)
     forward(factor, size, column)
-    diagonal = squared_norm(values, begin, end) + constant
+    diagonal = squared_norm(values, begin, end) + constant + table[row, RIDGE]
     sign, bound = (1.0, table[row, HIGH]) if want > 0 else (-1.0, table[row, LOW])
     before, want, bounded = table[row, U], abs(want), True
     while True:
@@ -178,7 +179,7 @@ def _move(
             break
         change0 = _respond(factor, size, lines, -1.0, offset)
         curvature = 0.0
-        if rest > _DEPENDENT * diagonal and size < d + offset:
+        if rest > _DEPENDENT * diagonal and (size < d + offset or table[row, RIDGE] > 0):
             curvature = rest + change0**2 * inner(ones, ones, size)
         length, leaving = abs(bound - table[row, U]), -1
         joins = curvature > 0 and want < length * curvature
@@ -241,13 +242,19 @@ def _refine(
     for place in range(size):
         begin, end = span(starts, basis[place], len(theta))
         score = state[OFFSET] + dot(values, columns, begin, end, theta)
-        lines[COLUMN, place] = table[basis[place], LABEL] - score
+        lines[COLUMN, place] = _target(table, basis[place]) - score
     forward(factor, size, lines[COLUMN])
     state[OFFSET] += _respond(factor, size, lines, 0.0, constant > 0)
     _shift(table, basis, size, lines[DIRECTION], 1.0)
     for place in range(size):  # not from the change in u, which rounding to u's size would lose
         begin, end = span(starts, basis[place], len(theta))
         add(values, columns, begin, end, lines[DIRECTION, place], theta)
+
+
+@compiled
+def _target(table: Array, row: int) -> float:
+    """The score that a free row has at an optimum."""
+    return table[row, LABEL] - table[row, RIDGE] * table[row, U]
 
 
 @compiled

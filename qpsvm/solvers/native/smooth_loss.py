@@ -3,6 +3,7 @@
 from formulations.base import Answer
 from qpsvm.certify.family import FamilyProblem
 from qpsvm.core.attempt import Attempt, Goal
+from qpsvm.solvers.native.newton_step import LARGEST_HESSIAN
 from qpsvm.solvers.native.smoothing import smooth
 from qpsvm.solvers.polish.sides import check_finished
 
@@ -27,7 +28,9 @@ def newton(
         gains = best.report is None or found.report.doubt[1] < best.report.doubt[1] / 2
         falls = best.report is None or found.report.objective < best.report.objective * (1 - 1e-12)
         best, stalls = best.or_better(found), 0 if gains or falls else stalls + 1
-        done = best.ok and (best.report.gap <= _EXACT or not gains)
+        done = best.ok and (
+            best.report.gap <= _EXACT or not gains or problem.d > 2 * LARGEST_HESSIAN
+        )
         if done or stalls >= _MOST_STALLS or goal.expired:
             break
     return best

@@ -54,16 +54,17 @@ def smooth(
     loss, usual = _rounded(problem.form.loss, width)
     middle = usual if centre is None else centre
     signed_costs, q = costs * y, loss.q
+    is_final = q == problem.form.loss.q and problem.form.penalty.is_plain
     level = (1 + q * middle - margins) / q  # α/c before clipping
     # A start may break the constraints on θ, and the whole of a step keeps them.
     settled, must_move = False, bool(problem.penalty.rules)
-    earlier, v = None, theta
+    earlier, v, quadratic = None, theta, Quadratic(problem, np.empty(0, np.intp), costs[:0], 0.0)
     for _ in range(_MOST_STEPS):
         share = level.clip(loss.lo, loss.hi)
         zone = np.flatnonzero(share == level)
         stiffness = costs[zone] / q
         held = float(stiffness.sum()) or float(costs.mean()) / q
-        quadratic = Quadratic(problem, zone, stiffness, held)
+        quadratic = quadratic.then(zone, stiffness, held)
         signed = share * signed_costs
         v, imbalance, earlier = _combined(rows, signed, earlier, v), float(signed.sum()), signed
         step = quadratic.step(theta, v, imbalance)
@@ -84,6 +85,10 @@ def smooth(
         drop *= length
         level -= drop
         enough = _SETTLED * q**2 * held if centre is None else q * costs @ (share - centre) ** 2
+        if is_final:  # a whole step that leaves every row on its piece ends at the optimum
+            moved = level.clip(loss.lo, loss.hi)
+            is_exact = length == 1 and np.count_nonzero(moved == level) == len(zone)
+            enough = np.inf if is_exact and (moved[zone] == level[zone]).all() else enough * 1e-9
         settled, must_move = not must_move and bool(decrease <= enough), False
         if settled or goal.expired:
             break

@@ -61,18 +61,23 @@ def solve_smooth(problem: FamilyProblem, goal: Goal, start: Answer | None) -> At
 
 def _smooth_attempts(problem: FamilyProblem, goal: Goal, start: Answer | None) -> Iterator[Attempt]:
     plain, size = problem.form.penalty.is_plain, min(problem.n, problem.d)
-    is_easy = plain and descent_steps(problem) < size / 30 and problem.rows.compilable
-    if is_easy and size > 60 and compiled_loops_ready(problem, goal):
-        descent = CoordinateDescent(problem, start)
-        yield (rough := descend(problem, goal, descent, min(size / 4, 300) * problem.pass_work))
-        start = rough.answer
-    if plain and problem.d > 2 * problem.n and size <= LARGEST_BASIS and not problem.rows.sparse:
+    is_roomy = plain and problem.n <= 2 * problem.d and size <= LARGEST_BASIS
+    is_easy = plain and size > 60 and descent_steps(problem) < size / 30
+    if is_roomy and problem.d > 2 * problem.n and not problem.rows.sparse:
         yield solve_in_row_space(problem, goal, start, solve_smooth)
-    if plain and problem.n <= 2 * problem.d and size <= LARGEST_BASIS:
+    if (is_easy or is_roomy) and problem.rows.compilable and compiled_loops_ready(problem, goal):
+        if is_easy:
+            descent = CoordinateDescent(problem, start)
+            yield (rough := descend(problem, goal, descent, min(size / 4, 300) * problem.pass_work))
+            start = rough.answer
+        elif not problem.form.loss.lo:
+            yield descend_and_pivot(problem, goal, start, interior_point_work(problem) / 4, 0)
+    if is_roomy:
         # There is room to separate the rows, which makes Newton's line search creep.
         yield polish(problem, start or problem.origin(), goal, _WIDE_ROUNDS)
     else:
         start, width = estimate(problem, goal) if start is None else (start, 0.0)
+        width *= problem.form.loss.hi < math.inf or not plain  # else it would only lower C
         yield (found := newton(problem, goal, start, width))
         if plain and size <= LARGEST_BASIS:
             yield polish(problem, found.answer, goal)

@@ -12,6 +12,8 @@ from qpsvm.solvers.native.active_set import active_set
 from qpsvm.solvers.native.coordinate import CoordinateDescent
 from qpsvm.solvers.native.direct import solve_directly
 from qpsvm.solvers.native.interior_point import interior_point
+from qpsvm.solvers.native.multipliers import method_of_multipliers
+from qpsvm.solvers.native.newton_step import Quadratic
 from qpsvm.solvers.native.smoothing import smooth
 from qpsvm.solvers.native.wide import solve_in_row_space
 from qpsvm.solvers.polish.sides import polish
@@ -74,6 +76,46 @@ def test_the_polish_corrects_a_guess_but_is_no_solver(known):
 @pytest.mark.usefixtures("compiled")
 def test_row_space():
     X, y = blobs(20, 100)
-    found = solve_in_row_space(posed(qpsvm.HardMargin(), X, y), Goal(), None)
+    found = solve_in_row_space(posed(qpsvm.HardMargin(), X, y), Goal(), None, solve_directly)
     assert found.settled
     assert_close(found.answer.theta, reference_theta(qpsvm.HardMargin(), X, y))
+
+
+def test_the_method_of_multipliers(known):
+    problem, theta = known
+    found = method_of_multipliers(problem, Goal(1e-10), None)
+    assert found.ok
+    assert_close(found.answer.theta, theta, 1e-5)
+
+
+@pytest.mark.parametrize("offset", [True, False])
+@pytest.mark.parametrize("kind", [qpsvm.SquaredHinge, qpsvm.HuberSVM])
+def test_descent_and_pivots_take_a_smooth_loss(kind, offset):
+    X, y = blobs(80, 6)
+    formulation = kind(0.5, offset=offset)
+    problem, theta = posed(formulation, X, y), reference_theta(formulation, X, y)
+    assert_close(active_set(problem, Goal(), np.zeros(80), 1e9).answer.theta, theta)
+    descent = CoordinateDescent(problem)
+    assert descent.run(1e-14, 1e9, Goal())
+    assert_close(descent.answer.theta, theta)
+
+
+@pytest.mark.parametrize("shape", [(200, 6), (30, 120), (5000, 4)])
+@pytest.mark.parametrize("stored", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("formulation", [qpsvm.L1SVM(0.3), qpsvm.ElasticNetSVM(0.3, offset=False)])
+def test_an_l1_term_natively(formulation, stored, shape):
+    X, y = blobs(*shape)
+    found = qpsvm.solve(formulation, stored(X), y, solver="native")
+    assert found.status == "optimal"
+    whole = qpsvm.declare(formulation, X, y).problem.solve("CLARABEL")
+    assert found.objective == pytest.approx(whole, rel=1e-7)
+    assert shape[0] > shape[1] or np.count_nonzero(found.theta) < shape[1] / 2
+
+
+def test_updated_moments_are_the_moments():
+    problem = posed(qpsvm.SoftMargin(), *blobs(3000, 30))
+    costs, first, second = np.linspace(1, 2, 3000), np.arange(2000), np.arange(100, 2200)
+    earlier = Quadratic(problem, first, costs[first], costs[first].sum())
+    earlier.solve(None, np.ones(30), 1.0)
+    updated = earlier.then(second, costs[second], costs[second].sum())._updated_moments()
+    assert_close(updated, problem.rows.moments(costs[second], second), 1e-12)

@@ -284,3 +284,15 @@ def test_a_small_solve_loads_no_compiler():
         "print(found.status, {'numba', 'cvxpy', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "optimal set()\n"
+
+
+@pytest.mark.usefixtures("either_loops")
+def test_sparse_rows_give_the_model_of_dense_ones():
+    from scipy import sparse
+
+    X = sparse.random_array((700, 400), density=0.02, rng=np.random.default_rng(0), format="csr")
+    y = X @ np.linspace(-1, 1, 400) > 0
+    formulation = qpsvm.SoftMarginDual(kernel=qpsvm.RBF(0.5))
+    thin, dense = (qpsvm.solve(formulation, each, y) for each in (X, X.toarray()))
+    assert thin.status == "optimal"
+    np.testing.assert_allclose(thin.decision_function(X), dense.decision_function(X), atol=1e-5)
