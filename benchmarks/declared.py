@@ -12,7 +12,7 @@ from statistics import geometric_mean
 import cvxpy as cp
 import numpy as np
 from data_sets import data_sets, generated, is_sparse_text
-from sections import markdown_table, this_machine_line, write_section
+from sections import linked_table, write_section
 from timing import duration, timed
 
 import qpsvm
@@ -63,10 +63,14 @@ def compare_table(sets: dict[str, Dataset]) -> str:
         figures = [duration(plain), duration(ours), f"{ours / plain:.2g}", f"{verified} of 10"]
         lines.append([*named(name, data), *figures])
     header = ["Data", "n × d", "One plain solve", "`compare`", "Ratio", "Verified"]
-    return markdown_table(header, lines)
+    whole = sum(line[-1] == "10 of 10" for line in lines)
+    link = linked_table("compare", header, lines)
+    return f"All ten rows are verified on {whole} of {len(lines)} data sets: {link}."
 
 
-def own_table(sets: dict[str, Dataset], own: list[qpsvm.Custom], radius: float = 0.0) -> str:
+def own_table(
+    title: str, sets: dict[str, Dataset], own: list[qpsvm.Custom], radius: float = 0.0
+) -> str:
     lines, ratios = [], []
     for name, data in sets.items():
         for formulation in own:
@@ -76,8 +80,8 @@ def own_table(sets: dict[str, Dataset], own: list[qpsvm.Custom], radius: float =
             figures = [duration(plain), duration(ours), f"{ratios[-1]:.3g}×", str(found.status)]
             lines.append([formulation.name, *named(name, data), *figures])
     header = ["Formulation", "Data", "n × d", "Plain cvxpy", "`solve`", "Speed-up", "Status"]
-    summary = f"Geometric mean {geometric_mean(ratios):.3g}×, worst {min(ratios):.3g}×."
-    return f"{summary}\n\n{markdown_table(header, lines, left=2)}"
+    summary = f"Geometric mean {geometric_mean(ratios):.3g}×, worst {min(ratios):.3g}×"
+    return f"{summary}: {linked_table(title, header, lines)}."
 
 
 def main(folder: Path | None) -> None:
@@ -90,10 +94,8 @@ def main(folder: Path | None) -> None:
     million, own = generated("overlapping", 10**6, 20), [Elastic(), GroupLasso()]
     times = (duration(timed(partial(qpsvm.solve, each, million), 3)[0]) for each in own)
     largest = f"A million generated rows of 20 columns take {' and '.join(times)}."
-    write_section("own-penalty", f"{own_table(large, own)}\n\n{largest}")
-    write_section(
-        "own-build", f"{own_table(moderate, [Robust()], RADIUS)}\n\n{this_machine_line()}"
-    )
+    write_section("own-penalty", f"{own_table('own-penalty', large, own)}\n{largest}")
+    write_section("own-build", own_table("own-build", moderate, [Robust()], RADIUS))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
 """Measure which formulation suits which solver on which shape of data, for docs/performance.md."""
 
 import argparse
-from pathlib import Path
 
-from sections import PERFORMANCE, machine_lines, markdown_table, write_section
+from sections import linked_table, write_section
 
 import qpsvm
 from qpsvm.bench.row import Outcome, Row
@@ -31,35 +30,26 @@ def section(result: qpsvm.Benchmark) -> str:
     for row in result.rows:
         lines.setdefault((f"{row.data}, {row.n:,} × {row.d:,}", row.solver), []).append(row)
     names = dict.fromkeys(row.formulation for row in result.rows)
-    table = markdown_table(
-        ("Data", "Solver", *(f"`{name}`" for name in names)),
-        ([*place, *(shown(row, rows) for row in rows)] for place, rows in lines.items()),
-        left=2,
+    link = linked_table(
+        "formulations-by-solver",
+        ("Data", "Solver", *names),
+        ([*place, *map(shown, rows)] for place, rows in lines.items()),
     )
-    method = (
-        "Milliseconds to a true error of 1e-6 at C = 1, on generated data, with one thread and "
-        "cvxpy's compile time included. The answers are raw: no conditioning and no polish. Bold "
-        'marks a solver\'s quickest formulation; "missed" means that no tolerance got there. '
-        "From `python benchmarks/formulations_by_solver.py`."
-    )
-    return "\n\n".join([method, table, machine_lines(result)])
+    return f"Milliseconds to a true error of 1e-6: {link}."
 
 
-def shown(row: Row, rivals: list[Row]) -> str:
+def shown(row: Row) -> str:
     if row.outcome is Outcome.LIMIT:
         return f"> {1000 * row.time_limit:,.0f}"
     if row.outcome is not Outcome.SOLVED:
         return row.outcome
-    best = min(each.seconds for each in rivals if each.outcome is Outcome.SOLVED)
-    figure = f"{1000 * row.seconds:,.{int(row.seconds < 0.1)}f}"
-    return f"**{figure}**" if row.seconds == best else figure
+    return f"{1000 * row.seconds:,.{int(row.seconds < 0.1)}f}"
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--time-limit", type=float, default=1.0, help="seconds for one solve")
     parser.add_argument("--jobs", type=int, default=1, help="cells at a time")
-    parser.add_argument("--page", type=Path, default=PERFORMANCE)
     options = parser.parse_args(arguments)
     with showing_progress() as progress:
         result = qpsvm.benchmark(
@@ -73,7 +63,7 @@ def main(arguments: list[str] | None = None) -> None:
             progress=progress,
         )
     print(written := section(result))
-    write_section("formulations-by-solver", written, options.page)
+    write_section("formulations-by-solver", written)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ import rational_judge as judge
 from joblib import Parallel, delayed
 from rational_judge import exactly
 from scipy import sparse
-from sections import markdown_table, write_section
+from sections import linked_table, markdown_table, write_section
 
 import qpsvm
 
@@ -235,12 +235,18 @@ def main() -> None:
         wrong[route] += bool(faults)
         if faults:
             print(f"seed {seed}, {route}: {'; '.join(faults)}", flush=True)
-    lines = (
+    lines = [
         [route, *(f"{each[route]:,}" for each in (tried, unverified, wrong))] for route in tried
-    )
-    print(table := markdown_table(["Route", "Problems", "Not verified", "Wrong"], lines))
+    ]
+    print(markdown_table(header := ["Route", "Problems", "Not verified", "Wrong"], lines))
     if options.first == 0 and options.count >= 10_000:
-        write_section("fuzz", table)
+        linear = [route for route in tried if route not in NOT_LINEAR]
+        open_ones, all_ones = (sum(each[route] for route in linear) for each in (unverified, tried))
+        write_section(
+            "fuzz",
+            f"Of {tried.total():,} problems, {wrong.total()} are wrong. Of the {all_ones:,} linear "
+            f"ones, {open_ones} are not verified: {linked_table('fuzz', header, lines)}.",
+        )
     sys.exit(wrong.total() > 0)
 
 

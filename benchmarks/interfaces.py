@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 from matplotlib.figure import Figure
-from sections import markdown_table, this_machine_line, write_section
+from sections import linked_table, write_section
 from sklearn.svm import LinearSVC
 from timing import duration, timed
 
@@ -87,12 +87,12 @@ def draw(solution: qpsvm.Solution) -> None:
     figure.savefig(BytesIO())
 
 
-def function_table(calls: Callable[[int], Calls], sizes: tuple[int, ...]) -> str:
+def function_table(title: str, calls: Callable[[int], Calls], sizes: tuple[int, ...]) -> str:
     columns = [
         {name: duration(timed(call, 3)[0]) for name, call in calls(n).items()} for n in sizes
     ]
     lines = ([name, *(column[name] for column in columns)] for name in columns[0])
-    return markdown_table(["Function", *(f"{n:,} rows" for n in sizes)], lines)
+    return linked_table(title, ["Function", *(f"{n:,} rows" for n in sizes)], lines)
 
 
 def run(command: str, runs: int = 3, **environment: str) -> tuple[float, str]:
@@ -103,12 +103,12 @@ def run(command: str, runs: int = 3, **environment: str) -> tuple[float, str]:
     return seconds, f"{duration(seconds)}, {int(peak) / 1024:,.0f} MB"
 
 
-def command_table(commands: tuple[str, ...], sizes: tuple[int, ...]) -> str:
+def command_table(title: str, commands: tuple[str, ...], sizes: tuple[int, ...]) -> str:
     lines = (
         [f"`{each.replace('{}', 'f')}`", *(run(each.replace("{}", str(n)))[1] for n in sizes)]
         for each in commands
     )
-    return markdown_table(["Command", *(f"{n:,} rows" for n in sizes)], lines)
+    return linked_table(title, ["Command", *(f"{n:,} rows" for n in sizes)], lines)
 
 
 def start_up() -> str:
@@ -131,14 +131,12 @@ def main() -> None:
             frame = pd.DataFrame(X.round(6)).add_prefix("x").assign(label=y.astype(int))
             frame.to_csv(f"{n}.csv", index=False)
         parts = [
-            start_up(),
-            command_table(NATIVE_COMMANDS, NATIVE_ROWS),
-            command_table(CVXPY_COMMANDS, CVXPY_ROWS),
-            function_table(native_calls, NATIVE_ROWS),
-            function_table(cvxpy_calls, CVXPY_ROWS),
-            this_machine_line(),
+            command_table("commands", NATIVE_COMMANDS, NATIVE_ROWS),
+            command_table("slower-commands", CVXPY_COMMANDS, CVXPY_ROWS),
+            function_table("functions", native_calls, NATIVE_ROWS),
+            function_table("slower-functions", cvxpy_calls, CVXPY_ROWS),
         ]
-    write_section("interfaces", "\n\n".join(parts))
+        write_section("interfaces", f"{start_up()}\nEvery time: {', '.join(parts)}.")
 
 
 if __name__ == "__main__":

@@ -92,9 +92,10 @@ def summary(run: Sequence[Heat]) -> str:
 
 
 def publish(run: Sequence[Heat], page: Path) -> None:
-    """Beside the page go `races.csv` and the profile."""
+    """The rows and the profile go in the folder `figures`, beside the page."""
     write_section("races", f"{summary(run)}\n\n{this_machine_line()}", page)
-    with replacing(page.with_name("races.csv")) as scratch:
+    (folder := page.with_name("figures")).mkdir(exist_ok=True)
+    with replacing(folder / "races.csv") as scratch:
         pd.DataFrame(map(_record, run)).to_csv(scratch, index=False, float_format="%.3g")
     figure = new_figure()
     ax = figure.add_subplot(xscale="log", xlabel="Speed-up over the best peer")
@@ -104,7 +105,7 @@ def publish(run: Sequence[Heat], page: Path) -> None:
     ax.axvline(1, color="grey", linewidth=1)
     ax.set(ylabel="Share of the problems with at least that", ylim=(0, 1.02))
     ax.legend()
-    write_figure(figure, page.with_name("races.svg"))
+    write_figure(figure, folder / "races.svg")
 
 
 def _losses(run: Sequence[Heat]) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from data_sets import data_sets
-from sections import markdown_table, this_machine_line, write_section
+from sections import linked_table, markdown_table, write_section
 from timing import duration, timed
 
 import qpsvm
@@ -79,28 +79,27 @@ def main() -> None:
     qpsvm.warm_up()
     sizes = [(1_000_000, 50), (100_000, 20), (1_000_000, 20), (10_000_000, 20)]
     columns = ["Data", "Solve", "ns a row", "Solve / `X @ v`", "Check / `X @ v`", "Memory / X"]
+    kinds = ["Data", "Ordinary", "θ* = 0", "Hard margin"]
+    degenerate = linked_table("degenerate", kinds, map(degenerate_line, (5, 20, 50)))
     tables = [
         markdown_table(columns, [size_line(*size) for size in sizes]),
-        markdown_table(
-            ["Data", "Ordinary", "θ* = 0", "Hard margin"], map(degenerate_line, (5, 20, 50))
-        ),
-        this_machine_line(),
+        f"With θ* = 0, and for the hard margin: {degenerate}.",
     ]
     write_section("scale", "\n\n".join(tables))
 
     overheads = [overhead_line(solver, n) for solver in ("clarabel", "osqp") for n in (200, 2000)]
     columns = ["Solver", "Data", "cvxpy", "`solve`", "Ratio"]
-    write_section("overhead", markdown_table(columns, overheads, left=2))
+    write_section("overhead", linked_table("overhead", columns, overheads))
 
     sets = data_sets(Path(sys.argv[1]) if sys.argv[1:] else None, [])
     ratios, lines = zip(*(path_line(*each) for each in sets.items()), strict=True)
     within = sum(ratio <= 5 for ratio in ratios)
     summary = (
         f"The geometric mean is {geometric_mean(ratios):.1f} slowest solves; "
-        f"{within} of {len(ratios)} data sets take at most 5."
+        f"{within} of {len(ratios)} data sets take at most 5"
     )
     columns = ["Data", "Slowest solve", "All 20, cold", "`path`", "`path` / slowest"]
-    write_section("paths", f"{summary}\n\n{markdown_table(columns, lines)}")
+    write_section("paths", f"{summary}: {linked_table('paths', columns, lines)}.")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 """Put measured figures into their marked section of docs/performance.md."""
 
+import csv
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from formulations.errors import InputError
-from qpsvm import Benchmark
 from qpsvm.atomic import replacing
-from qpsvm.bench.machine import Machine, this_machine
+from qpsvm.bench.machine import this_machine
 
 PERFORMANCE = Path(__file__).resolve().parent.parent / "docs" / "performance.md"
 
@@ -34,15 +34,16 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]], left: i
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def machine_lines(*benchmarks: Benchmark) -> str:
-    """The hardware and versions behind these results, without the hosts' names."""
-    machines = (machine for benchmark in benchmarks for machine in benchmark.machines)
-    return "\n\n".join(dict.fromkeys(map(_line, machines)))
+def linked_table(name: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Write a long table to docs/figures, and give the link that stands for it on the page."""
+    path = PERFORMANCE.with_name("figures") / f"{name}.csv"
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
+        lines = ([cell.strip("`*") for cell in line] for line in (header, *rows))
+        csv.writer(stream, lineterminator="\n").writerows(lines)
+    return f"[{path.name}](figures/{path.name})"
 
 
 def this_machine_line() -> str:
-    return _line(this_machine())
-
-
-def _line(machine: Machine) -> str:
+    """The hardware and the versions, without the host's name."""
+    machine = this_machine()
     return f"{machine.hardware}. {machine.versions}."

@@ -1,11 +1,9 @@
 """Time tune, loocv and SVMClassifier against the plain ways, for docs/performance.md."""
 
-import argparse
-from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
-from sections import PERFORMANCE, markdown_table, this_machine_line, write_section
+from sections import linked_table, write_section
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
@@ -65,14 +63,14 @@ def loocv_line(name: str, kernel: str) -> tuple[float, list[str]]:
     return theirs / ours, [title, kernel, *counts, f"{ours:.3f}", f"{theirs:.2f}"]
 
 
-def ratio_table(header: list[str], lines: list[tuple[float, list[str]]]) -> str:
+def ratios(name: str, header: list[str], lines: list[tuple[float, list[str]]]) -> str:
     rows = ([*cells, f"{ratio:,.1f}×"] for ratio, cells in lines)
-    table = markdown_table(["Data", "Kernel", *header, "Speed-up"], rows, left=2)
+    link = linked_table(name, ["Data", "Kernel", *header, "Speed-up"], rows)
     means = (
         f"{geometric_mean(ratio for ratio, cells in lines if cells[1] == kernel):,.1f}× {kernel}"
         for kernel in dict.fromkeys(cells[1] for _, cells in lines)
     )
-    return f"{table}\n\nGeometric means: {', '.join(means)}."
+    return f"{', '.join(means)} ({link})"
 
 
 def estimator_overhead() -> str:
@@ -96,30 +94,15 @@ def section() -> str:
     rbf = [(name, "rbf") for name in ("breast_cancer", "digits", "2000")]
     tunings = [tune_line(*each) for each in (*linear, *rbf)]
     leavings = [loocv_line(*each) for each in (*linear, ("10000", "linear"), *rbf)]
-    parts = [
-        "Seconds on one thread, in a warm process. The bundled data is standardized, digits "
-        "is 8 against the rest, and RBF has γ = 1/d. From `python benchmarks/studies.py`.",
-        f"`tune` against `GridSearchCV` over `SVC` at its default tolerance: {len(CS)} values of C "
-        "from 0.01 to 100, the same five folds, and a refit.",
-        ratio_table(["C, ours / theirs", "`tune`", "`GridSearchCV`"], tunings),
-        "`loocv` at C = 1 against a cold `qpsvm.solve` for each row. Brute force is timed on "
-        f"{BRUTE_FORCE_ROWS} random rows and scaled to all; on those rows the two agree.",
-        ratio_table(["Errors", "Bound", "Refits", "`loocv`", "Brute force"], leavings),
-        estimator_overhead(),
-        this_machine_line(),
-    ]
-    return "\n\n".join(parts)
-
-
-def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--page", type=Path, default=PERFORMANCE, help="the page to rewrite")
-    page = parser.parse_args(arguments).page
-    with threadpool_limits(1):
-        text = section()
-    write_section("studies", text, page)
-    print(text)
+    tuned = ratios("tune", ["C, ours / theirs", "tune", "GridSearchCV"], tunings)
+    left_out = ratios("loocv", ["Errors", "Bound", "Refits", "loocv", "Brute force"], leavings)
+    return (
+        f"- `tune` against `GridSearchCV` over `SVC`, with {len(CS)} values of C and five folds: "
+        f"{tuned}.\n- `loocv` against a cold solve for each row, timed on {BRUTE_FORCE_ROWS} rows: "
+        f"{left_out}.\n- {estimator_overhead()}"
+    )
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        write_section("studies", section())

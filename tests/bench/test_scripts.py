@@ -67,7 +67,7 @@ def test_a_race_on_a_folder_writes_its_page_and_rows(script, tmp_path, monkeypat
     files = [f"--store={tmp_path / 'rows'}", f"--page={tmp_path / 'page.md'}"]
     races.main([str(folder), "--race=squared", "--only=offcentre", *files])
     assert "| Squared hinge | 2 |" in (tmp_path / "page.md").read_text()
-    rows = pd.read_csv(tmp_path / "races.csv")
+    rows = pd.read_csv(tmp_path / "figures/races.csv")
     assert rows.data.tolist() == ["offcentre", "offcentre, std"]
     assert (rows.speedup > 0).all()
 
