@@ -60,7 +60,7 @@ def line(name: str, data: Dataset, kernel: str) -> list[str]:
         later, theirs = (
             seconds(load + each, folder, 3) for each in (OURS.format(kernel), THEIRS[kernel])
         )
-    ours = (f"{duration(each)} ({theirs / each:.2g}×)" for each in (first, later))
+    ours = (f"{duration(each)} ({float(f'{theirs / each:.2g}'):g}×)" for each in (first, later))
     return [f"{name}, {data.n:,} × {data.d:,}", kernel, duration(theirs), *ours]
 
 

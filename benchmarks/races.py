@@ -35,7 +35,7 @@ class Race:
     form: Callable[[float, Dataset], Formulation]
     settings: tuple[float, ...] = (0.01, 1.0, 100.0)
     prepare: Callable[[Dataset], Dataset] = lambda data: data
-    most_rows: float = np.inf
+    admits: Callable[[Dataset], bool] = lambda _: True
     time_limit: float = 2.0  # seconds for one solve of a peer
 
     def forms(self, data: Dataset, with_duals: bool) -> dict[str, Formulation]:
@@ -69,7 +69,7 @@ RACES = {
         ("intelex", "libsvm", "libsvm-gram", "piqp-gram"),
         lambda C, _: qpsvm.SoftMarginDual(C, kernel=qpsvm.RBF("scale")),
         (1.0, 100.0),
-        most_rows=60_000,
+        admits=lambda data: data.n <= 60_000,
         time_limit=12.0,
     ),
     "squared": Race(
@@ -79,7 +79,13 @@ RACES = {
         (1.0,),
         with_ones,
     ),
-    "l1": Race("L1", ("piqp", "highs", "clarabel"), lambda C, _: qpsvm.L1SVM(C), (1.0,)),
+    "l1": Race(
+        "L1",
+        ("piqp", "highs", "clarabel"),
+        lambda C, _: qpsvm.L1SVM(C),
+        (1.0,),
+        admits=lambda data: min(data.n, data.d) < 10_000,
+    ),
     "nu": Race(
         "ν",
         ("libsvm", "intelex", "libsvm-gram", "piqp", "clarabel"),
@@ -90,7 +96,7 @@ RACES = {
 
 
 def run_race(race: Race, sets: dict[str, Dataset], options: argparse.Namespace) -> list[Heat]:
-    entered = {name: race.prepare(data) for name, data in sets.items() if data.n <= race.most_rows}
+    entered = {name: race.prepare(data) for name, data in sets.items() if race.admits(data)}
 
     def measure(solvers: tuple[str, ...], threads: int, **rules: Any) -> qpsvm.Benchmark:
         with showing_progress(race.title) as progress:

@@ -124,10 +124,9 @@ class RBF(_Scaled):
     def doubts(self, points: Matrix, lengths: Array) -> tuple[Array, Array]:
         dense = isinstance(points, np.ndarray)
         squares = -2 * points[:, -2] if dense else squared_norms(points)
-        terms = points.shape[1] if dense else np.diff(points.indptr).max()
         # Far rows are subtracted directly, so only their own rounding grows with the distance.
         near = np.minimum(squares, 6 * _FAR)
-        return (2 * terms + 8) * near + 4 * np.sqrt(squares) + 4, lengths
+        return (2 * _terms(points) + 8) * near + 4 * np.sqrt(squares) + 4, lengths
 
     def exponents(self, A: Matrix, B: Matrix, products: Array | None = None) -> Array:
         """−γ‖a − b‖² between prepared rows. Sparse ones may come with their inner `products`."""
@@ -182,8 +181,7 @@ class Polynomial(_Scaled):
 
     def doubts(self, points: Matrix, lengths: Array) -> tuple[Array, Array]:
         bases = self._gamma * squared_norms(points) + abs(self.coef0)
-        steps = self.degree * (points.shape[1] + 4) / 2
-        return np.full(len(lengths), steps), bases ** (self.degree / 2)
+        return self.degree * (_terms(points) + 4) / 2, bases ** (self.degree / 2)
 
     def between(self, A: Matrix, B: Matrix) -> Array:
         base = inner_products(A, B)
@@ -314,6 +312,12 @@ def squared_norms(X: Matrix) -> Array:
     by_column = X.format == "csc"
     owners = X.indices if by_column else np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
     return np.bincount(owners, X.data**2, X.shape[0]).astype(float, copy=False)
+
+
+def _terms(X: Matrix) -> Array:
+    """For each row, the most products that can round in an inner product with it."""
+    is_dense = isinstance(X, np.ndarray)
+    return np.full(len(X), X.shape[1]) if is_dense else np.diff(X.tocsr().indptr)
 
 
 def _swapped(lifted: Array) -> Array:

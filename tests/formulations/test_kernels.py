@@ -114,3 +114,11 @@ def test_a_kernels_dual_is_declared_in_cvxpy():
     (X, y), formulation = blobs(30), qpsvm.SoftMarginDual(2, kernel=qpsvm.RBF(0.5), half=False)
     value = qpsvm.declare(formulation, X, y).problem.solve("CLARABEL")
     assert value == pytest.approx(qpsvm.solve(formulation, X, y).objective)
+
+
+@pytest.mark.parametrize("kernel", [qpsvm.RBF(1), qpsvm.Polynomial(2, 1, 1)], ids=repr)
+def test_one_long_sparse_row_does_not_blur_the_others(kernel):
+    short = sparse.eye_array(3, 5000, format="csr")
+    rows = sparse.vstack([short, np.full((1, 5000), 0.01)], format="csr")
+    steps, _ = kernel.doubts(kernel.prepare(rows, rows), np.ones(4))
+    assert steps[:3].max() < 30 < 5000 < steps[3]
