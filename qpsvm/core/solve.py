@@ -17,6 +17,7 @@ from qpsvm.core.inputs import DataOptions, prepare
 from qpsvm.core.problem import Problem
 from qpsvm.core.solution import Solution, Status
 from qpsvm.data.weights import ClassWeight
+from qpsvm.kernels.rows import ABOUT_A_ROW
 from qpsvm.solvers.cvxpy.quirks import solver_name
 from qpsvm.solvers.cvxpy.run import require_declarable
 from qpsvm.solvers.table import solvers_for
@@ -121,7 +122,9 @@ def conclude(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> Sol
         else:  # the classifier itself is made of α
             with ONE_THREAD:
                 tied, found["alpha_unique"] = at_vertex(problem, attempt.answer, attempt.report)
-            attempt = replace(attempt, answer=tied) if goal.polish else attempt
+            # An answer that is written about its first support vector has to keep that one.
+            may_move = goal.polish and ABOUT_A_ROW not in attempt.answer.variables
+            attempt = replace(attempt, answer=tied) if may_move else attempt
     if attempt.answer is not None and not attempt.refuted:
         found |= problem.findings(attempt.answer, attempt.report)
         if attempt.offsets is not None:

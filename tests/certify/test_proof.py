@@ -171,3 +171,8 @@ def test_check_problem_says_what_it_rests_on():
     report = qpsvm.check_problem(cp.Problem(cp.Minimize(cp.square(x - 1) + x * 0)))
     assert report.ok
     assert "rests on a bound within a box" in str(report)
+
+
+@pytest.mark.parametrize("seed", [1688, 4082, 7232, 8061, 9107])
+def test_a_choice_among_tied_alphas_leaves_a_far_polynomial_as_it_is(fuzz, seed):
+    assert fuzz.trial(seed)[1:] == (True, [])
