@@ -1,4 +1,4 @@
-"""Time tune, loocv and SVMClassifier against the plain ways, for docs/performance.md."""
+"""Time tune, loocv, path and SVMClassifier against the plain ways, for docs/performance.md."""
 
 from statistics import geometric_mean
 
@@ -63,6 +63,19 @@ def loocv_line(name: str, kernel: str) -> tuple[float, list[str]]:
     return theirs / ours, [title, kernel, *counts, f"{ours:.3f}", f"{theirs:.2f}"]
 
 
+def path_line(name: str, kernel: str) -> tuple[float, list[str]]:
+    title, X, y = data_set(name)
+    formulation = soft_margin(kernel, X)
+    ours, path = timed(lambda: qpsvm.path(formulation, X, y))
+    if not path.complete:
+        raise SystemExit(f"{title}: {path.message}")
+    count = len(path.breakpoints)
+    sample = path.breakpoints[:: 1 + count // BRUTE_FORCE_ROWS]
+    seconds, _ = timed(lambda: [qpsvm.solve(formulation.with_params(C=C), X, y) for C in sample])
+    theirs = seconds * count / len(sample)
+    return theirs / ours, [title, kernel, f"{count:,}", f"{ours:.3f}", f"{theirs:.2f}"]
+
+
 def ratios(name: str, header: list[str], lines: list[tuple[float, list[str]]]) -> str:
     rows = ([*cells, f"{ratio:,.1f}×"] for ratio, cells in lines)
     link = linked_table(name, ["Data", "Kernel", *header, "Speed-up"], rows)
@@ -96,7 +109,10 @@ def section() -> str:
     leavings = [loocv_line(*each) for each in (*linear, ("10000", "linear"), *rbf)]
     tuned = ratios("tune", ["C, ours / theirs", "tune", "GridSearchCV"], tunings)
     left_out = ratios("loocv", ["Errors", "Bound", "Refits", "loocv", "Brute force"], leavings)
+    paths = [path_line(*each) for each in (*linear, *rbf)]
+    followed = ratios("whole-path", ["Breakpoints", "path", "A solve at each"], paths)
     return (
+        f"- The whole `path` against a solve at each breakpoint: {followed}.\n"
         f"- `tune` against `GridSearchCV` over `SVC`, with {len(CS)} values of C and five folds: "
         f"{tuned}.\n- `loocv` against a cold solve for each row, timed on {BRUTE_FORCE_ROWS} rows: "
         f"{left_out}.\n- {estimator_overhead()}"

@@ -54,6 +54,17 @@ def main() -> None:
     qpsvm.tune(qpsvm.SoftMargin(), cancer, folds=5, standardize=True).plot(right)
     keep("curves", figure)
 
+    X, y = [[1, 1], [2, 0.5], [0.5, 2], [3, 3], [4, 2.5], [2.5, 4.5]], [-1, -1, -1, 1, 1, 1]
+    figure = Figure((14, 5.2), layout="constrained")
+    left, middle, right = figure.subplots(1, 3)
+    hard = qpsvm.solve(qpsvm.HardMargin(), X, y)
+    hard.plot(left, arrow=True, equations=True, bracket=True, labels="alpha")
+    qpsvm.plot_separators({"mine": ([1, 0], -2.25), "yours": ([1, 2], -5)}, X, y, ax=middle)
+    qpsvm.check(qpsvm.HardMargin(), X, y, theta=[1, 0.5], theta0=-3.25).plot(right)
+    keep("slides", figure, dpi=80)
+
+    keep("path", qpsvm.path(qpsvm.SoftMargin(), flowers).plot()[0].figure, dpi=80)
+
 
 if __name__ == "__main__":
     main()

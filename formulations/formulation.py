@@ -5,7 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, MISSING, dataclass, fields, replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import numpy as np
 
 from formulations.base import Declaration, Examples
 from formulations.common_form import CommonForm
@@ -13,9 +16,20 @@ from formulations.errors import InputError
 from formulations.gram import kernel_factor
 from formulations.kernels import Kernel, as_kernel
 from formulations.model import Model
+from formulations.notation import Line, aligned, latex_words
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+    from formulations.statement import Statement
+
+_TITLES = {"hard": "hard margin", "soft": "soft margin", "hinge": "regularized hinge"}
+_TITLES |= {"l1": "L1 penalty", "nu": "ν-SVM", "huber": "Huber loss", "pinball": "pinball loss"}
+_TITLES |= {
+    name: name.replace("-", " ") for name in ("elastic-net", "squared-hinge", "least-squares")
+}
+_SYMBOLS = {"lam": "λ", "nu": "ν", "tau": "τ", "gamma": "γ"}
+_ANY_WIDTH = 120  # columns, for a penalty to be written on where there is no data
 
 
 class _KernelField:
@@ -99,6 +113,49 @@ class Formulation(ABC):
     def with_C(self, C: float, total_weight: float) -> Self:
         """The formulation at another C, on rows of this total weight."""
         return self.with_params(C=C)
+
+    @property
+    def title(self) -> str:
+        """Its name and its settings in words, as for a slide."""
+        words = _TITLES.get(self.name.removesuffix("-dual"), self.name.removesuffix("-dual"))
+        settings, kernel = self.get_params(), self.kernel
+        said = [words[:1].upper().replace("Ν", "ν") + words[1:] + ", dual" * self.is_dual]
+        said += ["no offset"] * (not settings.pop("offset")) + ["no half"] * (
+            not settings.pop("half", 1)
+        )
+        own = {k: v for k, v in settings.items() if isinstance(v, Real) and k != "max_mistakes"}
+        if kernel is not None:
+            said.append(kernel.title)
+            own |= (
+                {"gamma": gamma}
+                if isinstance(gamma := getattr(kernel, "gamma", 0.0), Real) and gamma
+                else {}
+            )
+        return ", ".join(said + [f"{_SYMBOLS.get(k, k)} = {float(v):.4g}" for k, v in own.items()])
+
+    def statement(self, data: Examples | None = None) -> Statement:
+        """Its mathematics. Without data, as for any rows of equal weight."""
+        from formulations.statement import Statement
+
+        rows = data or Examples(np.zeros((2, _ANY_WIDTH)), np.array([1.0, -1.0]), np.ones(2))
+        if (form := self.common_form(rows)) is None:
+            more = "" if data else ", or needs its data to show that it is"
+            raise InputError(f"{self!r} is not made of a loss and a convex penalty{more}")
+        return Statement.of(form, self.price_name, bool((rows.weights != 1).any()))
+
+    def as_written(self, data: Examples | None = None) -> list[Line]:
+        """Its own problem, primal or dual; nothing if it is not a loss and a penalty."""
+        try:
+            statement = self.statement(data)
+        except InputError:
+            return []
+        problem = statement.dual if self.is_dual else statement.primal
+        where = statement.definitions[self.is_dual : 1 + 3 * self.is_dual]
+        return [*problem, replace(where[0], words="where"), *where[1:]]
+
+    def _repr_latex_(self) -> str | None:
+        lines = self.as_written()
+        return f"$$\\text{{{latex_words(self.title)}}}$$ $${aligned(lines)}$$" if lines else None
 
     def __repr__(self) -> str:
         settings = (

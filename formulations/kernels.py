@@ -33,6 +33,10 @@ class Kernel(ABC):
         return False
 
     @property
+    def title(self) -> str:
+        return f"kernel {self!r}"
+
+    @property
     def matrix_name(self) -> str:
         return f"the Gram matrix of {self!r}"
 
@@ -101,6 +105,7 @@ class RBF(_Scaled):
 
     gamma: Gamma = "scale"
     ignores_shifts = True
+    title = "RBF kernel"
 
     @property
     def definite(self) -> bool:
@@ -176,6 +181,10 @@ class Polynomial(_Scaled):
         object.__setattr__(self, "coef0", number(self.coef0))
 
     @property
+    def title(self) -> str:
+        return f"polynomial kernel of degree {self.degree}"
+
+    @property
     def definite(self) -> bool:
         return self.coef0 >= 0
 
@@ -240,6 +249,8 @@ class Precomputed(Kernel):
 
     matrix: Any = None
     nearest_semidefinite: bool = field(default=False, kw_only=True)
+
+    title = "precomputed kernel"
 
     @property
     def matrix_name(self) -> str:

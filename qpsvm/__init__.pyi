@@ -41,6 +41,9 @@ from .core.solve import declare as declare
 from .core.solve import solve as solve
 from .data.dataset import Dataset as Dataset
 from .data.dataset import as_dataset as as_dataset
+from .display.separators import plot_separators as plot_separators
+from .explaining.explain import Explanation as Explanation
+from .explaining.explain import explain as explain
 from .io.export import quadratic_program as quadratic_program
 from .io.models.model import load as load
 from .io.readers.options import ReadOptions as ReadOptions
@@ -54,5 +57,6 @@ from .studies.loocv import loocv as loocv
 from .studies.path import path as path
 from .studies.tune import tune as tune
 from .studies.tuning import Tuning as Tuning
+from .studies.whole_path import WholePath as WholePath
 
 __version__: str

@@ -29,7 +29,7 @@ seconds_loading: dict[str, float] = {}
 class Loops:
     """A set of compiled loops, which `exercise` loads by running them on a trivial problem."""
 
-    def __init__(self, name: str, exercise: Callable[[], None]) -> None:
+    def __init__(self, name: str, exercise: Callable[[], object]) -> None:
         self.name, self._exercise, self._forgone = name, exercise, 0.0
 
     def ready(self, saving: float, seconds_left: float = math.inf) -> bool:

@@ -141,6 +141,13 @@ class Verdict(text.Printed):
         known = self.optimum is not None or self.objective == math.inf
         return "not optimal" if known and not self.kkt.undecided else "not verified"
 
+    def plot(self, ax: Any = None, **callouts: Any) -> Any:
+        """Draw the answer against the optimum, and return the Axes. See `Solution.plot`."""
+        from qpsvm.display.callouts import Callouts
+        from qpsvm.display.separators import plot_verdict
+
+        return plot_verdict(self, ax, Callouts(**callouts))
+
     def to_dict(self) -> dict[str, Any]:
         """The attributes by name, as `--json` gives them."""
         names = (

@@ -88,6 +88,7 @@ def check_answer(
         margins=margins,
         by_rounding=ok and not check.passes(found),
         repaired=alpha,
+        form=posed.form,
     )
 
 

@@ -14,16 +14,20 @@ from formulations.errors import InputError
 from qpsvm.cli.bench import bench
 from qpsvm.cli.check import check
 from qpsvm.cli.compare import compare
+from qpsvm.cli.explain import explain
 from qpsvm.cli.export import export
 from qpsvm.cli.groups import with_option_groups
 from qpsvm.cli.output import BAD_INPUT, note, only_results_on_stdout, take_stdout
+from qpsvm.cli.path import path
 from qpsvm.cli.predict import predict
 from qpsvm.cli.solve import solve
 from qpsvm.cli.tune import tune
 
 COMMANDS: list[Callable[..., None]] = [
     solve,
+    explain,
     compare,
+    path,
     check,
     export,
     tune,

@@ -1,12 +1,14 @@
 """The options that commands share, other than those for reading (see `reading`)."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from formulations.numbers import number
+from formulations.numbers import Quotient, number
 
 if TYPE_CHECKING:
     from formulations.formulation import Formulation
@@ -69,16 +71,22 @@ class ProblemOptions:
         list[str] | None, problem_option("Another parameter, as nu=0.2; repeatable.", "--set")
     ] = None
 
-    def formulations(self, names: Sequence[str], data: "Dataset") -> list["Formulation"]:
+    def formulations(self, names: Sequence[str], data: "Dataset | None") -> list["Formulation"]:
         from qpsvm.catalog import Parameters, formulations_named, kernel_named
 
         kernel = kernel_named(
             self.kernel, self.gamma, self.degree, self.coef0, self.nearest_semidefinite
         )
         parameters = Parameters(self.C, self.lam, self.offset, self.half, self.others or (), kernel)
-        return formulations_named(names, parameters, float(data.weights.sum()))
+        return formulations_named(names, parameters, float(data.weights.sum()) if data else 1.0)
 
-    def formulation(self, name: str, data: "Dataset") -> "Formulation":
+    def with_exact_C(self) -> "ProblemOptions":
+        """With C as a fraction, so that a λ that is matched to it is 1/(nC) itself."""
+        C = 1 if self.C is None else self.C
+        is_matched = self.lam is None and 0 < C < math.inf
+        return replace(self, C=Quotient(Fraction(str(C)))) if is_matched else self
+
+    def formulation(self, name: str, data: "Dataset | None") -> "Formulation":
         return self.formulations([name], data)[0]
 
 

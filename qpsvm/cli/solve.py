@@ -1,13 +1,10 @@
 """`qpsvm solve`."""
 
-import math
-from dataclasses import replace
-from fractions import Fraction
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from formulations.numbers import Quotient
+from formulations.errors import InputError
 from qpsvm import text
 from qpsvm.cli.destinations import (
     Plot,
@@ -26,6 +23,15 @@ if TYPE_CHECKING:
     from qpsvm.core.solution import Solution
 
 
+_CALLOUTS: dict[str, dict[str, Any]] = {
+    "arrow": {"arrow": True},
+    "equations": {"equations": True},
+    "bracket": {"bracket": True},
+    "rows": {"labels": True},
+    "alpha": {"labels": "alpha"},
+}
+
+
 def solve(
     file: File,
     *,
@@ -37,6 +43,10 @@ def solve(
     ] = False,
     save: Save = None,
     plot: Plot = None,
+    show: Annotated[
+        list[str] | None,
+        typer.Option(help=f"Add to the picture; repeatable: {', '.join(_CALLOUTS)}."),
+    ] = None,
     report: Report = None,
     as_json: Json = False,
     problem: ProblemOptions,
@@ -49,14 +59,10 @@ def solve(
 
     require_destinations(save, plot, report, inputs=[file])
     require_picture(plot)
+    callouts = _callouts(show or [], plot)
     data = reading.for_kernel(problem.kernel).read_with_progress(file)
-    if (
-        exact
-        and problem.lam is None
-        and 0 < (problem.C or 1) < math.inf
-        and formulation.lower() == "hinge"
-    ):  # so that λ is 1/(nC) itself
-        problem = replace(problem, C=Quotient(Fraction(str(1 if problem.C is None else problem.C))))
+    if exact and formulation.lower() == "hinge":
+        problem = problem.with_exact_C()
     chosen = problem.formulation(formulation, data)
     solution = with_progress(
         f"Solving {chosen!r}", lambda _: run(chosen, data, solver=solver, **vars(solving))
@@ -64,13 +70,26 @@ def solve(
     save_model(solution, save)
     if plot or report:
         from qpsvm.display import panels, reports
+        from qpsvm.display.callouts import Callouts
         from qpsvm.display.canvas import write_figure
 
-        write("the picture", plot, lambda to: write_figure(panels.solution_figure(solution), to))
+        write(
+            "the picture",
+            plot,
+            lambda to: write_figure(panels.solution_figure(solution, Callouts(**callouts)), to),
+        )
         write("the report", report, lambda to: reports.write_solution_report(solution, to, file))
     fractions = with_progress("Solving exactly", lambda _: solution.exact()) if exact else None
     frame = solution.points.reset_index() if points and solution.margins is not None else None
     finish(_shown(solution, fractions, frame, as_json), as_json, solution.status is Status.OPTIMAL)
+
+
+def _callouts(names: list[str], plot: object) -> dict[str, Any]:
+    if names and not plot:
+        raise InputError("--show adds to a picture: give --plot too")
+    if not set(names) <= set(_CALLOUTS) or {"rows", "alpha"} <= set(names):
+        raise InputError("--show takes arrow, equations, bracket, and one of rows and alpha")
+    return {key: value for name in names for key, value in _CALLOUTS[name].items()}
 
 
 def _shown(solution: "Solution", fractions: object, frame: Any, as_json: bool) -> object:

@@ -33,7 +33,7 @@ _option = options_in("The split")
 
 
 def _grid_option(name: str, default: str) -> Any:
-    words = f"Values to try, with commas or repeated. By default {default}."
+    words = f"Values, with commas or repeated. For tune, by default {default}."
     return problem_option(words, name, metavar="VALUES")
 
 
@@ -78,7 +78,7 @@ def tune(
 
     require_destinations(save, plot, inputs=[file])
     require_picture(plot)
-    grid_of_C, grid_of_lam = _numbers("-C", problem.C), _numbers("--lam", problem.lam)
+    grid_of_C, grid_of_lam = numbers_in("-C", problem.C), numbers_in("--lam", problem.lam)
     raw = replace(reading, standardize=False)  # each training part is standardized on its own
     data = raw.for_kernel(problem.kernel).read_with_progress(file)
     name = formulation or ("hinge" if problem.lam else "soft")
@@ -110,7 +110,7 @@ def tune(
     finish(tuning, as_json, tuning.ok)
 
 
-def _numbers(option: str, given: list[str] | None) -> list[float] | None:
+def numbers_in(option: str, given: list[str] | None) -> list[float] | None:
     if not given:
         return None
     try:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -10,9 +10,23 @@ from typing import Any
 import numpy as np
 
 from formulations.base import Array, Indices, OrNone
+from formulations.common_form import CommonForm
 from qpsvm import text
 
 _WORST_ROWS = 3
+
+# Of any convex problem, min f(x) subject to g(x) ≤ 0, with multipliers z.
+_EQUATIONS = {
+    "primal_feasibility": "g(x) ≤ 0",
+    "feasibility": "g(x) ≤ 0",
+    "distance": "‖x − x*‖ ≈ 0",
+    "dual_feasibility": "z ≥ 0",
+    "stationarity": "∇f + Σz∇g = 0",
+    "complementarity": "z·g(x) = 0",
+    "duality_gap": "primal − dual = 0",
+    "theta_bound": "‖θ − θ*‖ ≈ 0",
+    "rounding": "its effect on the gap ≈ 0",
+}
 
 
 class Basis(StrEnum):
@@ -34,6 +48,7 @@ class Condition:
     ok: bool
     worst_rows: tuple[int, ...] = ()
     subject: str = ""  # the constraint that it is on, where there are several
+    equation: str = ""  # that it measures
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,11 +78,20 @@ class Report(text.Printed):
     undecided: str | None = None
     wording: str = ""  # of the verdict, if not the usual one
     repaired: Array | OrNone = None  # the feasible α that the gap is for
+    form: CommonForm | None = None  # of a member of the family
 
     @cached_property
     def details(self) -> tuple[Condition, ...]:
         """Each condition on each constraint."""
-        return self.measure()
+        equations = _EQUATIONS if self.form is None else _equations_of(self.form)
+        return tuple(
+            each
+            if each.equation
+            else replace(
+                each, equation=(_EQUATIONS if each.subject else equations).get(each.name, "")
+            )
+            for each in self.measure()
+        )
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
@@ -112,6 +136,7 @@ class Report(text.Printed):
         rows = [
             (
                 each.name.replace("_", " ") + (each.subject and f": {each.subject}"),
+                each.equation,
                 text.small(each.residual),
                 text.small(each.limit),
                 "ok" if each.ok else "FAILS",
@@ -119,12 +144,19 @@ class Report(text.Printed):
             )
             for each in self.details
         ]
-        header = ("KKT condition", "residual", "limit", "", "worst rows")
+        header = ("KKT condition", "equation", "residual", "limit", "", "worst rows")
         lines = [text.table([header, *rows])] if rows else []
         lines.append(self.verdict)
         if self.ok and self.rests_on is not Basis.PROOF:
             lines.append(f"This rests on {self.rests_on}.")
         return "\n".join(lines)
+
+
+def _equations_of(form: CommonForm) -> dict[str, str]:
+    """In the check's units, where α is as in a `Solution` and cₜ is the row's cost."""
+    from formulations.statement import Statement
+
+    return _EQUATIONS | Statement(form, cost="cₜ").checked
 
 
 def names_of(conditions: tuple[Condition, ...]) -> str:

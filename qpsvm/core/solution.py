@@ -198,14 +198,19 @@ class Solution(text.Printed):
         self.data.require_as_given()
         return exact_solution(self)
 
-    def plot(self, ax: Axes | None = None, kind: str = "boundary") -> Axes:
-        """Draw the rows with the boundary or, if `kind` is "alpha", α against the margin."""
+    def plot(self, ax: Axes | None = None, kind: str = "boundary", **callouts: Any) -> Axes:
+        """Draw the rows with the boundary or, if `kind` is "alpha", α against the margin.
+
+        `arrow`, `equations` and `bracket` add θ, the three lines' equations and the margin's width.
+        `labels` is True for the rows' numbers, "alpha", or a text for each row.
+        """
+        from qpsvm.display.callouts import Callouts
         from qpsvm.display.panels import plot_solution
 
         if self.theta0 is not None:
             self._training_margins("draw")
         self.data.require_as_given()
-        return plot_solution(self, ax, kind)
+        return plot_solution(self, ax, kind, Callouts(**callouts))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the classifier and its check to exactly `path`, for `qpsvm.load`."""

@@ -1,5 +1,8 @@
 """The boundary, the margin, the support vectors and the slack; or the proof that there is none."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -9,39 +12,62 @@ from formulations.base import Array
 from formulations.errors import InputError
 from qpsvm import text
 from qpsvm.core.solution import Solution
-from qpsvm.display.canvas import GREEN, GREY, INK, legend_below
+from qpsvm.display.callouts import Callouts
+from qpsvm.display.canvas import GREEN, GREY, INK, has_layout, legend_below
 from qpsvm.display.marks import COLOURS, draw_classes, draw_rings, name_of, set_title
 from qpsvm.display.plane import Plane, View, has_boundary, plane_of
 
 _PADDING = 0.07
-# Past these ratios of their sides, equal axes would squeeze the points into a line.
-_MOST_STRETCH = {View.FEATURES: 25.0, View.ALONG_THETA: 6.0, View.SPREAD: 6.0}
+# The least shares of the width and the height that the points may fill for the sake of equal axes.
+_LEAST_FILL, _LEAST_FILL_OF_PROJECTION = (0.025, 0.06), (0.6, 0.3)
 _HEIGHT_LEFT = 0.78  # once a layout has made room for the title and the legend
 _GRID = 160
-_LEVELS = ((0, "-", 1.6, "boundary"), (1, "--", 1.0, "margin"), (-1, "--", 1.0, "_margin"))
+_SOLID = {"color": INK, "linestyle": "-", "linewidth": 1.6, "label": "boundary"}
+_DASHED = {"color": INK, "linestyle": "--", "linewidth": 1.0, "label": "margin"}
+_BAND: dict[str, Any] = {"alpha": 0.12, "zorder": 0}
+
+Levels = Sequence[tuple[float, dict[str, Any]]]  # scores, and the style of each one's line
 
 
-def draw_boundary(solution: Solution, ax: Axes, title: str = "", legend: bool = True) -> Axes:
-    plane = plane_of(solution)
-    box, squeezed = _frame(ax, plane, solution)
+def draw_boundary(
+    solution: Solution,
+    ax: Axes,
+    title: str = "",
+    callouts: Callouts | None = None,
+    plane: Plane | None = None,
+) -> Axes:
+    plane, edge = plane or plane_of(solution), _margin_score(solution)
+    slack, in_view = _slack_lines(plane, solution), [plane.points]
+    if solution.witness is not None and not solution.formulation.offset:
+        in_view.append(np.zeros(2) if plane.origin is None else plane.origin)
+    box, squeezed = frame(ax, plane, np.vstack([*in_view, slack[:, 1]]))
     remarks = [_finding(solution), "axes not to scale" if squeezed else ""]
     draw_classes(ax, solution.data, plane.rows, plane.points)
     if solution.alpha is not None:
-        support = plane.points[solution.alpha[plane.rows] > 0]
+        support = plane.points[solution.alpha[plane.rows] != 0]
         ringed = "once a mistake" if solution.is_baseline else "support vector"
         draw_rings(ax, support, len(plane.rows), ringed)
+    levels = [(0.0, _SOLID), (edge, _DASHED), (-edge, _DASHED | {"label": "_margin"})][
+        : 3 if edge else 1
+    ]
     if solution.witness is not None:
         _draw_witness(ax, plane, solution, solution.witness[plane.rows])
     elif plane.normal is not None:
-        _draw_band(ax, plane.normal, plane.offset, box, _margin_score(solution))
-        if not solution.is_baseline:
-            _draw_slack(ax, plane, solution, plane.normal)
-    elif has_boundary(solution) and not _draw_contours(ax, solution, box):
+        ends = [
+            draw_line(ax, plane.normal, plane.offset - at, box, **style) for at, style in levels
+        ]
+        if edge:
+            ax.fill(*np.vstack([ends[1], ends[2][::-1]]).T, color=GREY, linewidth=0, **_BAND)
+    elif has_boundary(solution) and not draw_contours(ax, solution, box, levels):
         remarks.append("no curves: the score is undefined in places")
-    ax.set(xlim=box[:, 0], ylim=box[:, 1], xlabel=plane.titles[0], ylabel=plane.titles[1])
+    if len(slack):
+        width = 1.2 if len(slack) < 100 else 0.4
+        ax.add_collection(
+            LineCollection(list(slack), colors=GREEN, linewidths=width, label="slack")
+        )
+    remarks.append((callouts or Callouts()).draw(ax, solution, plane, box, edge))
     set_title(ax, solution, title or name_of(solution), len(plane.rows), *remarks)
-    if legend:
-        legend_below(ax)
+    legend_below(ax)
     return ax
 
 
@@ -68,56 +94,49 @@ def _finding(solution: Solution) -> str:
     return f"margin {text.cell(solution.margin, 3)}{counted}"
 
 
-def _frame(ax: Axes, plane: Plane, solution: Solution) -> tuple[Array, bool]:
-    """The lower and upper corners of the view, and whether equal axes had to be given up."""
-    points = plane.points
-    if solution.witness is not None and not solution.formulation.offset:
-        points = np.vstack([points, np.zeros(2) if plane.origin is None else plane.origin])
+def frame(ax: Axes, plane: Plane, points: Array) -> tuple[Array, bool]:
+    """Set the view around the points. Give its corners, and whether equal axes were given up."""
     middle, sides = (points.min(axis=0) + points.max(axis=0)) / 2, np.ptp(points, axis=0)
-    equal = plane.to_scale and not 0 < _MOST_STRETCH[plane.view] * sides.min() < sides.max()
     sides = np.where(sides > 0, sides, sides.max() / 2 or 1.0)
     sides = np.maximum(sides, 1e-12 * np.abs(middle))  # what the coordinates can resolve
-    if equal:
-        room = np.array(ax.get_position(original=True).transformed(ax.figure.transSubfigure).size)
-        if ax.get_figure(root=True).get_layout_engine():  # type: ignore[union-attr]
-            room[1] *= _HEIGHT_LEFT
-        sides = room * (sides / room).max()
+    room = np.array(ax.get_position(original=True).transformed(ax.figure.transSubfigure).size)
+    if has_layout(ax):
+        room[1] *= _HEIGHT_LEFT
+    widened = room * (sides / room).max()
+    least = _LEAST_FILL if plane.view is View.FEATURES else _LEAST_FILL_OF_PROJECTION
+    if equal := plane.to_scale and (sides >= least * widened).all():
+        sides = widened
         ax.set_aspect("equal")
-    reach = sides * (0.5 + _PADDING)
-    return np.array([middle - reach, middle + reach]), plane.to_scale and not equal
+    box = middle + np.outer([-1, 1], sides * (0.5 + _PADDING))
+    ax.set(xlim=box[:, 0], ylim=box[:, 1], xlabel=plane.titles[0], ylabel=plane.titles[1])
+    return box, plane.to_scale and not equal
 
 
-def _draw_band(ax: Axes, normal: Array, offset: float, box: Array, edge: float) -> None:
-    """The lines of score 0 and ±edge, found with the view as a unit square to survive any units."""
+def draw_line(ax: Axes, normal: Array, offset: float, box: Array, **style: Any) -> Array:
+    """Where normal·p + offset is 0, found with the view as a unit square to survive any units."""
     middle, sides = box.mean(axis=0), box[1] - box[0]
-    slope = normal * sides
-    steepness = float(np.linalg.norm(slope))
-    across = slope / steepness
+    steepness = float(np.linalg.norm(normal * sides))
+    across = normal * sides / steepness
     along = 10 * np.array([-across[1], across[0]])
-    ends = {}
-    for level, style, width, label in _LEVELS:
-        foot = across * np.clip((edge * level - normal @ middle - offset) / steepness, -10, 10)
-        ends[level] = middle + sides * np.array([foot - along, foot + along])
-        if edge or not level:
-            ax.plot(*ends[level].T, linestyle=style, color=INK, linewidth=width, label=label)
-    ax.fill(*np.vstack([ends[1], ends[-1][::-1]]).T, color=GREY, alpha=0.12, linewidth=0)
+    foot = across * np.clip(-(normal @ middle + offset) / steepness, -10, 10)
+    ends: Array = middle + sides * np.array([foot - along, foot + along])
+    ax.plot(*ends.T, **style)
+    return ends
 
 
-def _draw_slack(ax: Axes, plane: Plane, solution: Solution, normal: Array) -> None:
+def _slack_lines(plane: Plane, solution: Solution) -> Array:
     """From each row with slack, the shortest way back to its own margin line."""
-    assert solution.margins is not None
+    if plane.normal is None or solution.is_baseline:
+        return np.empty((0, 2, 2))
     slack = 1 - solution.margins[plane.rows]
     short = slack > 1e-6
-    if short.any():
-        starts, moves = plane.points[short], (slack * solution.data.y[plane.rows])[short]
-        ends = starts + np.outer(moves, normal / (normal @ normal))
-        width = 1.2 if len(starts) < 100 else 0.4
-        segments = list(np.stack([starts, ends], axis=1))
-        ax.add_collection(LineCollection(segments, colors=GREEN, linewidths=width, label="slack"))
+    starts, moves = plane.points[short], (slack * solution.data.y[plane.rows])[short]
+    ends = starts + np.outer(moves, plane.normal / (plane.normal @ plane.normal))
+    return np.stack([starts, ends], axis=1)
 
 
-def _draw_contours(ax: Axes, solution: Solution, box: Array) -> bool:
-    """Draw the boundary and the margin as curves, and say whether that could be done."""
+def draw_contours(ax: Axes, solution: Solution, box: Array, levels: Levels) -> bool:
+    """Draw the levels of the score as curves, and say whether that could be done."""
     x, y = np.meshgrid(*np.linspace(box[0], box[1], _GRID).T)
     data = solution.data.inputs
     grid = np.column_stack([x.ravel(), y.ravel()]) if data.d == 2 else x[0, :, None]
@@ -131,13 +150,16 @@ def _draw_contours(ax: Axes, solution: Solution, box: Array) -> bool:
     except InputError:  # a user's function, such as a logarithm, need not have a value everywhere
         return False
     scores = np.broadcast_to(scores.reshape(-1, _GRID), x.shape)
-    if edge := _margin_score(solution):
-        scores = scores / edge
-        ax.contourf(x, y, scores, [-1, 1], colors=[GREY], alpha=0.12)
-    for level, style, width, label in _LEVELS if edge else _LEVELS[:1]:
+    if edge := max(level for level, _ in levels):
+        ax.contourf(x, y, scores, [-edge, edge], colors=[GREY], **_BAND)
+    for level, style in levels:
+        (key,) = ax.plot([], [], **style)
         if scores.min() < level < scores.max():
-            ax.contour(x, y, scores, [level], colors=INK, linestyles=style, linewidths=width)
-        ax.plot([], [], linestyle=style, color=INK, linewidth=width, label=label)
+            look: dict[str, Any] = {
+                "linestyles": key.get_linestyle(),
+                "linewidths": key.get_linewidth(),
+            }
+            ax.contour(x, y, scores, [level], colors=[key.get_color()], **look)
     return True
 
 

@@ -29,13 +29,24 @@ def literal(words: object, most: int = 40) -> str:
     return (shown if len(shown) <= most else f"{shown[: most - 1]}…").replace("$", r"\$")
 
 
+class _ShownOnce(Figure):
+    """A notebook shows a cell's value, and then every open figure. So close it at the first."""
+
+    def _repr_html_(self) -> Any:
+        from matplotlib import pyplot
+
+        if "inline" in pyplot.get_backend():
+            pyplot.close(self)
+        return super()._repr_html_()
+
+
 def new_figure(size: tuple[float, float] = PANEL, *, on_screen: bool = False) -> Figure:
     """A figure for a file needs no display. One `on_screen` is pyplot's, so that it shows."""
     if not on_screen:
         return Figure(size, layout="constrained")
     from matplotlib import pyplot
 
-    return pyplot.figure(figsize=size, layout="constrained")
+    return pyplot.figure(figsize=size, layout="constrained", FigureClass=_ShownOnce)
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -49,20 +60,28 @@ def require_kind(kind: str, kinds: Sequence[str]) -> None:
         raise InputError(f"kind is {' or '.join(map(repr, kinds))}, not {kind!r}")
 
 
+def has_layout(ax: Axes) -> bool:
+    """Whether its figure makes room for what lies outside the axes."""
+    return ax.get_figure(root=True).get_layout_engine() is not None  # type: ignore[union-attr]
+
+
+def legend_entries(*axes: Axes) -> dict[str, Any]:
+    return {
+        label: handle
+        for each in axes
+        for handle, label in zip(*each.get_legend_handles_labels(), strict=True)
+    }
+
+
 def legend_below(ax: Axes, *others: Axes) -> None:
-    """One legend for `ax` and its twins, under the axis label, where it hides no point."""
-    handles = [handle for each in (ax, *others) for handle in each.get_legend_handles_labels()[0]]
-    anchor: Any = offset_copy(ax.transAxes, ax.get_figure(root=True), y=-34, units="points")
-    ax.legend(
-        handles=handles,
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        bbox_transform=anchor,
-        ncols=3,
-        frameon=False,
-        fontsize="small",
-        columnspacing=1.2,
-    )
+    """One legend for all, under the axis label; or inside, where a figure would cut that off."""
+    entries = legend_entries(ax, *others)
+    place: dict[str, Any] = {"loc": "best"}
+    if has_layout(ax):
+        anchor = offset_copy(ax.transAxes, ax.get_figure(root=True), y=-34, units="points")
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": anchor}
+        place |= {"ncols": 3, "frameon": False, "columnspacing": 1.2}
+    ax.legend(entries.values(), entries, fontsize="small", **place)
 
 
 def picture_format(path: str | os.PathLike[str]) -> str:

@@ -41,7 +41,7 @@ def plot_path(path: Path, ax: Axes | None, kind: str) -> Axes:
     ax = axes_or_new(ax)
     ax.set(xscale="log", xlabel="C")
     _mark_unverified(ax, Cs[[each.status is not Status.OPTIMAL for each in solutions]])
-    title = (_draw_margin if kind == "margin" else _draw_theta)(ax, Cs, solutions)
+    title = (_draw_margin if kind == "margin" else draw_theta)(ax, Cs, solutions)
     ax.set_title(title + (f" ({_HARD_MARGIN})" if np.inf in path.Cs else ""), fontsize="medium")
     return ax
 
@@ -97,7 +97,7 @@ def _draw_margin(ax: Axes, Cs: Array, solutions: list[Solution]) -> str:
     return "The path over C"
 
 
-def _draw_theta(ax: Axes, Cs: Array, solutions: list[Solution]) -> str:
+def draw_theta(ax: Axes, Cs: Array, solutions: list[Solution]) -> str:
     known = [place for place, each in enumerate(solutions) if each.theta is not None]
     if not known:
         raise InputError(f"{solutions[0].formulation!r} has no θ to draw on this path")
@@ -106,7 +106,9 @@ def _draw_theta(ax: Axes, Cs: Array, solutions: list[Solution]) -> str:
     largest = np.argsort(-np.abs(thetas).max(axis=0), kind="stable")[:_MOST_COEFFICIENTS]
     for column in np.sort(largest):
         name = names[column] if names and len(names) == d else f"θ[{column}]"
-        ax.plot(Cs[known], thetas[:, column], ".-", label=literal(name, 22))
+        ax.plot(
+            Cs[known], thetas[:, column], ".-" if len(Cs) < 30 else "-", label=literal(name, 22)
+        )
     ax.set_ylabel("θ")
     legend_below(ax)
     return "θ over C" + (f": the largest {len(largest)} of {d:,}" if len(largest) < d else "")

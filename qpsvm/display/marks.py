@@ -1,6 +1,6 @@
 """The marks that pictures of one solution share: the two classes, rings, and the title."""
 
-import re
+from textwrap import fill
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -36,11 +36,10 @@ def draw_rings(ax: Axes, points: Array, among: int, label: str) -> None:
     ax.scatter(points[:, 0], points[:, 1], 4.5 * size, label=label, zorder=4, **style)
 
 
-def name_of(solution: Solution, most: int = 64) -> str:
-    """Its formulation, with long numbers rounded."""
-    long_number = r"\d+\.\d{5,}(e[-+]\d+)?"
-    name = re.sub(long_number, lambda found: f"{float(found[0]):.4g}", repr(solution.formulation))
-    return literal(name, most)
+def name_of(solution: Solution, width: int = 56) -> str:
+    """Its formulation in words, on up to three lines."""
+    words = literal(solution.formulation.title, 3 * width).replace(" = ", "\0=\0")
+    return fill(words, width).replace("\0", " ")
 
 
 def set_title(ax: Axes, solution: Solution, title: str, shown: int, *remarks: str) -> None:

@@ -9,6 +9,9 @@ from html import escape
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
+from latex2mathml.converter import convert
+
+from formulations.notation import Line, latex
 from qpsvm import text
 from qpsvm.atomic import replacing
 
@@ -25,6 +28,8 @@ th, td { padding: .2rem .6rem; text-align: left; white-space: nowrap }
 th { border-bottom: 2px solid #1c2330 }
 tr:nth-child(even), pre { background: #f3f5f8 }
 pre { padding: 1rem }
+.math tr { background: none }
+math { font-size: 18px; math-style: normal }
 img { max-width: 100%; margin-top: 1rem }
 """
 
@@ -43,6 +48,15 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
     body = "\n".join(line("td", row) for row in rows)
     return f'<div class="wide"><table>{line("th", header)}\n{body}</table></div>'
+
+
+def mathematics(lines: Iterable[Line]) -> str:
+    """As MathML, which a browser sets without a script or a font from elsewhere."""
+    rows = (
+        f"<tr><td>{escape(line.words)}</td><td>{convert(latex(line.formula), xmlns='')}</td></tr>"
+        for line in lines
+    )
+    return f'<div class="wide"><table class="math">{"".join(rows)}</table></div>'
 
 
 def folded(summary: str, parts: Iterable[str]) -> str:

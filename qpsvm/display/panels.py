@@ -13,7 +13,15 @@ from matplotlib.figure import Figure
 from formulations.errors import InputError
 from qpsvm.core.solution import Solution, Status
 from qpsvm.display.boundary import draw_boundary
-from qpsvm.display.canvas import PANEL, axes_or_new, new_figure, require_kind
+from qpsvm.display.callouts import Callouts
+from qpsvm.display.canvas import (
+    PANEL,
+    axes_or_new,
+    legend_below,
+    legend_entries,
+    new_figure,
+    require_kind,
+)
 from qpsvm.display.marks import name_of
 from qpsvm.display.slackness import draw_slackness
 
@@ -24,18 +32,21 @@ _SMALL_PANEL = (4.4, 3.9)
 _COLUMNS = 3
 
 
-def plot_solution(solution: Solution, ax: Axes | None, kind: str) -> Axes:
+def plot_solution(solution: Solution, ax: Axes | None, kind: str, callouts: Callouts) -> Axes:
     require_kind(kind, ("boundary", "alpha"))
-    draw = draw_boundary if kind == "boundary" else draw_slackness
-    return draw(solution, axes_or_new(ax))
+    if kind == "boundary":
+        return draw_boundary(solution, axes_or_new(ax), callouts=callouts)
+    if any(each is not False for each in vars(callouts).values()):
+        raise InputError("arrow, equations, bracket and labels are for the boundary")
+    return draw_slackness(solution, axes_or_new(ax))
 
 
-def solution_figure(solution: Solution) -> Figure:
+def solution_figure(solution: Solution, callouts: Callouts | None = None) -> Figure:
     """The boundary and, where there is an α, complementary slackness beside it."""
     count = 1 if solution.alpha is None else 2
     figure = new_figure((count * PANEL[0], 1.1 * PANEL[1]))
     axes = figure.subplots(1, count, squeeze=False)[0]
-    draw_boundary(solution, axes[0])
+    draw_boundary(solution, axes[0], callouts=callouts)
     if count == 2:
         draw_slackness(solution, axes[1])
     return figure
@@ -46,17 +57,16 @@ def comparison_figure(comparison: Comparison, ax: Any = None, on_screen: bool = 
     solutions = _one_for_each_formulation(comparison.solutions)
     axes = _panels(len(solutions), ax, on_screen)
     for solution, panel in zip(solutions, axes, strict=False):
-        title = name_of(solution, 48)
+        title = name_of(solution, 40)
         if not solution.is_baseline:
-            title += f" on {solution.solver}"
-        draw_boundary(solution, panel, title, legend=False)
+            title += f", by {solution.solver}"
+        draw_boundary(solution, panel, title).legend_.remove()  # type: ignore[union-attr]
     figure = axes[0].get_figure(root=True)
     assert figure is not None
-    if ax is None:
-        entries: dict[str, Any] = {}
-        for panel in axes:
-            handles, labels = panel.get_legend_handles_labels()
-            entries |= dict(zip(labels, handles, strict=True))
+    if ax is not None:
+        legend_below(*axes)
+    else:
+        entries = legend_entries(*axes)
         columns = 3 * min(len(axes), _COLUMNS)
         figure.legend(
             entries.values(),

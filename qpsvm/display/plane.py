@@ -64,7 +64,8 @@ def has_boundary(solution: Solution) -> bool:
     return margins is not None and bool(np.ptp(margins * solution.data.y) > _FLAT)
 
 
-def plane_of(solution: Solution) -> Plane:
+def plane_of(solution: Solution, beside: Solution | None = None) -> Plane:
+    """A projection is chosen so that the boundary of `beside` is a line in it too."""
     data, rows = solution.data, shown_rows(solution)
     theta = solution.theta if has_boundary(solution) else None
     if solution.data.inputs.d <= 2 and not isinstance(solution.formulation.kernel, Precomputed):
@@ -90,8 +91,17 @@ def plane_of(solution: Solution) -> Plane:
         view, norm = View.ALONG_THETA, float(np.linalg.norm(theta))
         unit, titles = theta / norm, ("distance from the boundary", "widest spread across θ")
     height = sample.scores(_widest(sample, across=unit))
-    points = np.column_stack([scores / norm, height - height.mean()])
-    return Plane(rows, points, view, titles, theta is not None, np.array([norm, 0.0]))
+    height, to_scale = height - height.mean(), theta is not None
+    if beside is not None and (unit is None or beside.theta is None):
+        height, to_scale = (beside.margins * data.y)[rows], False
+        titles = (titles[0], "the other's score")
+    elif beside is not None and beside.theta is not None and unit is not None:
+        turn = beside.theta - (beside.theta @ unit) * unit
+        if (size := np.linalg.norm(turn)) > _FLAT * np.linalg.norm(beside.theta):
+            height = sample.scores(turn / size)
+            height, titles = height - height.mean(), (titles[0], "across θ, towards the other θ")
+    points = np.column_stack([scores / norm, height])
+    return Plane(rows, points, view, titles, to_scale, np.array([norm, 0.0]))
 
 
 def _own_columns(data: Dataset, rows: Indices, theta: Array | None, theta0: float) -> Plane:

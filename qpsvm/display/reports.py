@@ -22,7 +22,7 @@ _MOST_LINES = 100
 
 
 def write_solution_report(solution: Solution, path: str | os.PathLike[str], source: str) -> None:
-    title = text.printable(f"{solution.formulation!r} on {source}")
+    title = text.printable(f"{solution.formulation.title}, on {source}")
     page.write_page(path, title, _solution_parts(solution))
 
 
@@ -35,6 +35,7 @@ def write_comparison_report(
 
 def _solution_parts(solution: Solution) -> Iterator[str]:
     yield from _about_data(solution)
+    yield page.mathematics(solution.formulation.as_written(solution.data))
     status = f"{solution.status} ({solution.provenance})"
     yield page.table(("status", status), solution.facts())
     if solution.message:
@@ -61,9 +62,10 @@ def _comparison_parts(comparison: Comparison) -> Iterator[str]:
     yield page.picture(comparison_figure(comparison), "A panel for each formulation")
     yield page.heading("The checks")
     for each in comparison.solutions:
-        parts = [each.kkt._repr_html_()] if each.kkt else []
+        parts = [page.mathematics(each.formulation.as_written(each.data))]
+        parts += [each.kkt._repr_html_()] if each.kkt else []
         parts += [page.paragraph(each.message)] if each.message else []
-        yield page.folded(f"{each.formulation!r} on {each.solver}: {each.status}", parts)
+        yield page.folded(f"{each.formulation.title}, by {each.solver}: {each.status}", parts)
 
 
 def _about_data(solution: Solution) -> Iterator[str]:

@@ -18,6 +18,7 @@ from qpsvm.core.solution import Solution
 from qpsvm.core.solve import solve
 from qpsvm.kernels.rows import sharing_gram
 from qpsvm.studies.shared_bands import shares_bands, solutions_between
+from qpsvm.studies.whole_path import whole_path
 from qpsvm.threads import threads_for
 
 if TYPE_CHECKING:
@@ -31,6 +32,14 @@ class Path(text.Printed, Sequence[Solution]):
 
     Cs: tuple[float, ...]
     solutions: tuple[Solution, ...]
+
+    @property
+    def complete(self) -> bool:
+        """Whether every solve has a verdict."""
+        return all(each.status in ("optimal", "not_separable") for each in self)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"label_name": self.solutions[0].data.label_name, "table": self._rows()}
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -81,18 +90,28 @@ def path(
     solver: str = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
+    max_breakpoints: int | None = None,
     **options: Unpack[DataOptions],
-) -> Path:
+) -> Any:
     """Solve at each of `Cs`, with warm starts. `time_limit` is for each solve.
+
+    Without `Cs`, follow the hinge's whole path, and return a `WholePath`. That stops at
+    `max_breakpoints`, by default 100,000, or when `time_limit` has passed in all.
 
     `path(X, y, Cs)` takes the soft margin. The other keywords are those of `solve`.
     """
     if not isinstance(formulation, Formulation):
         formulation, X, y, Cs = SoftMargin(), formulation, X, y if Cs is None else Cs
-    values = tuple(() if Cs is None else Cs)
-    if not values:
-        raise InputError("path needs Cs, a list of at least one value of C")
     data = training_data(formulation, X, y, options)
+    if Cs is None:
+        if solver not in ("auto", "native"):
+            raise InputError(f"the whole path is followed natively: to use {solver}, give Cs")
+        most = 100_000 if max_breakpoints is None else max_breakpoints
+        return whole_path(formulation, data, Goal.starting_now(tol, time_limit), most)
+    if not (values := tuple(Cs)):
+        raise InputError("Cs must be a list of at least one value of C")
+    if max_breakpoints is not None:
+        raise InputError("max_breakpoints is for the whole path: leave out it or Cs")
     formulations = {C: formulation.with_C(C, data.weights.sum()) for C in values}
     ascending = sorted(formulations)
     solved: dict[float, Solution] = {}

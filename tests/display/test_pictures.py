@@ -175,7 +175,10 @@ def test_a_comparison_has_a_panel_for_each_formulation():
     comparison = qpsvm.compare(pair, *separable(d=2), solvers=["native", "auto"])
     for given_axes in (Figure().subplots(1, 2), Figure().add_subplot()):
         panels = [each for each in comparison.plot(given_axes).axes if each.axison]
-        assert [each.get_title().split(" on ")[0] for each in panels] == list(map(repr, pair))
+        assert [each.get_title().split(", by ")[0] for each in panels] == [
+            "Hard margin",
+            "Soft margin, C = 0.1",
+        ]
     with pytest.raises(qpsvm.InputError, match="2 formulations"):
         comparison.plot(Figure().add_axes((0, 0, 1, 1)))
 

@@ -9,7 +9,14 @@ _LABEL = (str, bytes, bool, date, timedelta, *_NUMBER)
 _ANY_KEY = "*"
 
 # A dict gives the types of an object's fields, a list that of its items, and a tuple a choice.
-_CONDITION = {"name": str, "subject": str, "ok": bool, "residual": _NUMBER, "limit": _NUMBER} | {
+_CONDITION = {
+    "name": str,
+    "subject": str,
+    "equation": str,
+    "ok": bool,
+    "residual": _NUMBER,
+    "limit": _NUMBER,
+} | {
     "worst_rows": [int],
     "worst": [int],
 }

@@ -189,6 +189,7 @@ def _report(described: dict[str, Any] | None) -> Report | None:
             *(each["name"], each["residual"], each.get("limit", tol), each["ok"]),
             tuple(each["worst_rows" if "worst_rows" in each else "worst"]),
             each.get("subject", ""),
+            each.get("equation", ""),
         )
         for each in by_constraint or conditions
     ]
