@@ -118,7 +118,9 @@ def follow(
                 steps += 1
         state[STALLS] += 1
         if length == np.inf or state[STALLS] > 20 * n:
-            ending = ENDED if length == np.inf else STUCK
+            # A row that was shut out as dependent may yet be on its way to the margin.
+            is_still = (speeds * (2 * share - 1) <= 1e3 * noise).all()
+            ending = ENDED if length == np.inf and is_still else STUCK
             break
         price, theta0 = price + length, theta0 + length * rates[0]
         theta += length * slope

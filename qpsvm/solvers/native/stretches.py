@@ -130,6 +130,7 @@ class Follower:
             wrong.max() / max(1, 1e-3 * np.abs(beyond).max()),
             np.maximum(-alpha, alpha - tops).max() / alpha.max(),
             abs(alpha @ y) / scale * self._offset,
+            1e-4 * noise * self._is_gram,  # what rounding alone may do to a score
             (drift - noise) / (np.abs(self._theta).max() or 1.0),
         )
         return all(each <= _DOUBT for each in residuals)
