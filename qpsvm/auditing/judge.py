@@ -185,7 +185,7 @@ class Judge:
             wider = sparse.hstack([X, sparse.csr_array(column)], format="csr")
         else:
             wider = np.hstack([X, column])
-        return replace(self.data, X=wider, feature_names=None)
+        return replace(self.data, X=wider, feature_names=None, given_means=None)
 
 
 class L1SquaredHinge(L1SVM):

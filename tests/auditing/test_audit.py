@@ -196,3 +196,10 @@ def test_a_nu_svc_is_judged_at_its_own_nu(kernel, class_weight):
     assert audit(model, rows, labels, sample_weight=weights, tol=1e-6).ok
     for nu in (0.405, 0.415):
         assert not audit(model.set_params(nu=nu), rows, labels, sample_weight=weights, tol=1e-6).ok
+
+
+def test_a_penalized_offset_on_rows_that_are_too_many_to_copy():
+    X, y = qpsvm.generate("overlapping", 100_000, 20)
+    verdict = qpsvm.audit(LinearSVC().fit(X, y), X, y)
+    assert verdict.excess < 1e-4
+    assert verdict.optimum.alpha_unique
