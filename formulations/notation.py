@@ -17,6 +17,7 @@ _SIGNS |= {",  ": r",\quad "} | {letter: rf"\{command} " for letter, command in 
 _LOW, _LEVEL = "₀₁₂₃₄₅₆₇₈₉ₜₛⱼ", "0123456789tsj"
 _ESCAPED = {each: rf"\{each}" for each in "&%$#_{}"}
 _ESCAPED |= {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+_ESCAPED |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "×": r"$\times$"}
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ from .auditing.audit import audit as audit
 from .auditing.check import check as check
 from .auditing.verdict import Verdict as Verdict
 from .bench.generators import generate as generate
+from .bench.grid import WarmSequence as WarmSequence
 from .bench.result import Benchmark as Benchmark
 from .bench.run import benchmark as benchmark
 from .certify.conic.check import check_problem as check_problem

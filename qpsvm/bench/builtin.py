@@ -8,29 +8,38 @@ from formulations.errors import InputError
 from formulations.formulation import Formulation
 from formulations.soft_margin import SoftMargin
 from qpsvm.bench.machine import version
-from qpsvm.bench.stopwatch import Stopwatch
 from qpsvm.bench.timed_solver import (
     DEFAULTS,
     ENDLESS,
     GAP_OVER_ERROR,
     LOOSE,
+    Call,
     CannotPose,
     Ladder,
     Reply,
     TimedSolver,
+    claim_of,
 )
 from qpsvm.core.attempt import DEFAULT_TOL
 from qpsvm.core.solve import solve
-from qpsvm.data.dataset import Dataset
 from qpsvm.solvers.cvxpy.quirks import quirks_of, solver_options
 from qpsvm.solvers.cvxpy.run import require_declarable
 from qpsvm.solvers.native.warm_up import warm_up
 
 _PACKAGES = {"highs": "highspy", "scip": "pyscipopt", "gurobi": "gurobipy", "copt": "coptpy"}
+_PACKAGES |= {"proxqp": "proxsuite"}
 _INTERIOR_POINT: tuple[str, ...] = ("clarabel", "piqp", "ecos", "cvxopt", "qoco")
 _INTERIOR_POINT += ("gurobi", "mosek", "cplex", "copt", "xpress")
-# The dual of a problem with no separator is unbounded.
-_NO_SEPARATOR = ("infeasible", "unbounded")
+
+
+def package_version(solver: str) -> str:
+    return version(_PACKAGES.get(solver, solver))
+
+
+def ladder_of(solver: str, accuracy: float) -> Ladder:
+    quirks = quirks_of(solver)
+    start = GAP_OVER_ERROR * accuracy if solver in _INTERIOR_POINT else LOOSE
+    return Ladder.near(start, quirks.finest, quirks.coarsest) if quirks.tolerances else DEFAULTS
 
 
 @dataclass(frozen=True)
@@ -42,23 +51,19 @@ class ThroughCvxpy(TimedSolver):
 
     @property
     def build(self) -> str:
-        package = _PACKAGES.get(self.solver, self.solver)
-        return f"{self.solver} {version(package)}, cvxpy {version('cvxpy')}"
+        return f"{self.solver} {package_version(self.solver)}, cvxpy {version('cvxpy')}"
 
     def ladder(self, accuracy: float) -> Ladder:
-        quirks = quirks_of(self.solver)
-        start = GAP_OVER_ERROR * accuracy if self.solver in _INTERIOR_POINT else LOOSE
-        return Ladder.near(start, quirks.finest, quirks.coarsest) if quirks.tolerances else DEFAULTS
+        return ladder_of(self.solver, accuracy)
 
     def warm_up(self, formulation: Formulation) -> None:
         """Always on the same problem: on others, even of four points, HiGHS can cycle for ever."""
         super().warm_up(SoftMargin())
 
-    def solve(
-        self, formulation: Formulation, data: Dataset, tolerance: float | None, watch: Stopwatch
-    ) -> Reply:
+    def solve(self, call: Call) -> Reply:
         import cvxpy as cp
 
+        formulation, data, tolerance, watch, _ = call
         try:
             require_declarable(data)
         except InputError as error:
@@ -76,11 +81,8 @@ class ThroughCvxpy(TimedSolver):
             watch.compiled()
             raw = chain.solve_via_data(problem, compiled, False, False, options)
             problem.unpack_results(raw, chain, inverse)
-        status = "limit" if problem.status == "user_limit" else problem.status
-        form = formulation.common_form(data)
-        if form is not None and form.is_standard and status in _NO_SEPARATOR:
-            status = "not_separable"
-        return Reply(declaration.read(), status)
+        steps = problem.solver_stats.num_iters
+        return Reply(declaration.read(), claim_of(problem.status, call), steps)
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class ThroughSolve(TimedSolver):
 
     solver: str
     modules = ("numba", "scipy.linalg", "scipy.sparse")
-    must_claim = True
+    must_claim = starts_warm = True
 
     @property
     def build(self) -> str:
@@ -103,17 +105,23 @@ class ThroughSolve(TimedSolver):
         warm_up()
         super().warm_up(formulation)
 
-    def solve(
-        self, formulation: Formulation, data: Dataset, tolerance: float | None, watch: Stopwatch
-    ) -> Reply:
+    def solve(self, call: Call) -> Reply:
+        formulation, data, tolerance, watch, start = call
         # Plain arrays, so that validating them is timed; only a Dataset holds row numbers.
         is_plain = data.source_rows is None and (data.weights == 1).all()
         given = (data.X, data.y) if is_plain else (data,)
         try:
             with watch:
-                found = solve(formulation, *given, solver=self.solver, tol=tolerance or DEFAULT_TOL)
+                found = solve(
+                    formulation,
+                    *given,
+                    solver=self.solver,
+                    tol=tolerance or DEFAULT_TOL,
+                    warm_start=start,
+                )
         except InputError as error:
             raise CannotPose(str(error)) from None
         level = float(found.variables.get("rho", math.nan))
         own = found.multipliers, found.variables
-        return Reply(Answer(found.theta, found.theta0, found.alpha, level, *own), str(found.status))
+        answer = Answer(found.theta, found.theta0, found.alpha, level, *own)
+        return Reply(answer, str(found.status), state=found)

@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -54,16 +54,47 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Posed:
+class WarmSequence:
+    """One problem for a benchmark: a formulation at each of `Cs`, in that order.
+
+    A solver that can start warm starts each solve from the one before. The time is that of them
+    all, and the error is the worst.
+    """
+
+    formulation: Formulation
+    Cs: Sequence[float]
+
+    def __post_init__(self) -> None:
+        require_formulation(self.formulation)
+        object.__setattr__(self, "Cs", tuple(map(float, self.Cs)))
+        if len(self.Cs) < 2:
+            raise InputError("a sequence needs at least two values of C")
+
+    def __repr__(self) -> str:
+        return f"{self.formulation.name}, {len(self.Cs)} C from {self.Cs[0]:g} to {self.Cs[-1]:g}"
+
+
+@dataclass(frozen=True)
+class Step:
     """A formulation on a data set. Those that are one problem in other words share `problem`."""
 
+    data: str
+    formulation: bytes
+    problem: str
+
+
+@dataclass(frozen=True)
+class Posed:
     data: str
     n: int
     d: int
     label: str
-    formulation: bytes
-    problem: str
+    steps: tuple[Step, ...]  # one, but for a sequence
     identity: str
+
+    @property
+    def problem(self) -> tuple[str, ...]:
+        return tuple(step.problem for step in self.steps)
 
 
 @dataclass(frozen=True)
@@ -124,18 +155,22 @@ def pose(source: Source, formulations: Any) -> list[Posed]:
     return [_posed(source, str(label), each) for label, each in formulations.items()]
 
 
-def _posed(source: Source, label: str, formulation: Formulation) -> Posed:
-    require_formulation(formulation)
-    formulation, data = fitted(formulation, source.data)
-    declared = digest(source.fingerprint, code_digest(formulation))
-    problem = declared
-    form = formulation.common_form(data)
-    if form is not None and form.is_standard:
-        costs = form.costs(data.weights)
-        problem = digest(source.fingerprint, costs, form.offset, code_digest(form.kernel))
-    packed = pack(formulation, f"the formulation {label}")
-    identity = digest(source.name, label, declared)
-    return Posed(source.name, data.n, data.d, label, packed, problem, identity)
+def _posed(source: Source, label: str, given: Formulation | WarmSequence) -> Posed:
+    data, steps, identities = source.data, [], []
+    listed: Any = [given]
+    if isinstance(given, WarmSequence):
+        listed = [given.formulation.with_C(C, data.weights.sum()) for C in given.Cs]
+    for each in listed:
+        require_formulation(each)
+        formulation, data = fitted(each, source.data)
+        identities.append(problem := digest(source.fingerprint, code_digest(formulation)))
+        form = formulation.common_form(data)
+        if form is not None and form.is_standard:
+            costs = form.costs(data.weights)
+            problem = digest(source.fingerprint, costs, form.offset, code_digest(form.kernel))
+        steps.append(Step(source.name, pack(formulation, f"the formulation {label}"), problem))
+    identity = digest(source.name, label, *identities)
+    return Posed(source.name, data.n, data.d, label, tuple(steps), identity)
 
 
 def _is_path(given: object) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import median
 
-from qpsvm.bench.grid import DEFAULT_ACCURACY, Cell, Posed
+from qpsvm.bench.grid import DEFAULT_ACCURACY, Cell, Step
 from qpsvm.bench.machine import Machine, this_machine
 from qpsvm.bench.row import Outcome, Row
 from qpsvm.bench.scoring import Optimum
@@ -20,19 +20,19 @@ _TIGHT = 1e-8
 
 @dataclass(frozen=True)
 class FindOptimum:
-    posed: Posed
+    step: Step
     tol: float
     seconds: float
 
-    def __call__(self, worker: Worker, data: PackedData) -> tuple[Posed, Optimum]:
-        task = ReferenceSolve(self.posed.formulation, self.tol, self.seconds)
+    def __call__(self, worker: Worker, data: PackedData) -> tuple[Step, Optimum]:
+        task = ReferenceSolve(self.step.formulation, self.tol, self.seconds)
         try:
-            return self.posed, worker.run(task, data, self.seconds + UNTIMED_LIMIT)
+            return self.step, worker.run(task, data, self.seconds + UNTIMED_LIMIT)
         except WorkerLost as loss:
             return self.lost(str(loss))
 
-    def lost(self, message: str) -> tuple[Posed, Optimum]:
-        return self.posed, Optimum(math.nan, message=f"the reference solve was lost: {message}")
+    def lost(self, message: str) -> tuple[Step, Optimum]:
+        return self.step, Optimum(math.nan, message=f"the reference solve was lost: {message}")
 
 
 @dataclass(frozen=True)
@@ -40,23 +40,31 @@ class Measure:
     """`cutoff` is the time limit, or less in a race that another solver has already finished."""
 
     cell: Cell
-    optimum: Optimum
+    optima: tuple[Optimum, ...]
     cutoff: float
 
     def __call__(self, worker: Worker, data: PackedData) -> tuple[Row, Machine]:
         cell, rules = self.cell, self.cell.rules
         ladder = DEFAULTS if cell.accuracy is None else cell.solver.ladder(cell.accuracy)
-        first = climb(ladder, lambda rung: self._trial(worker, data, rung, False), self._outcome)
+        climbed: list[Trial] = []
+
+        def attempt(rung: float | None) -> Trial:
+            climbed.append(self._trial(worker, data, rung, False))
+            return climbed[-1]
+
+        first = climb(ladder, attempt, self._outcome)
+        trace = tuple(point for trial in climbed for point in trial.trace)
+        first = replace(first, trace=trace)
         repeats: list[Trial] = []
         is_long = rules.long_run is not None and first.seconds > rules.long_run
         is_timed = first.mishap is None and (cell.accuracy is None or self._is_right(first))
         while is_timed and not is_long and len(repeats) < rules.repeats:
             repeats.append(self._trial(worker, data, first.tolerance, True))
             if repeats[-1].mishap is not None:
-                return self._row(repeats[-1], []), this_machine()
+                return self._row(replace(repeats[-1], trace=trace), []), this_machine()
         # A solver that is right only sometimes is judged by its worst answer.
         worst = max([first, *repeats], key=lambda run: (not self._is_right(run), run.score.error))
-        worst = replace(worst, peak_memory_mb=first.peak_memory_mb)
+        worst = replace(worst, peak_memory_mb=first.peak_memory_mb, trace=trace)
         return self._row(worst, repeats or [first]), this_machine()
 
     def lost(self, message: str) -> tuple[Row, Machine]:
@@ -69,23 +77,20 @@ class Measure:
     def _trial(
         self, worker: Worker, data: PackedData, tolerance: float | None, again: bool
     ) -> Trial:
-        cell, optimum = self.cell, self.optimum
-        task = TimedSolve(
-            cell.key,
-            cell.solver,
-            cell.posed.formulation,
-            optimum,
-            self._accuracy,
-            tolerance,
-            again,
+        cell, limit = self.cell, self.cell.rules.time_limit if again else self.cutoff
+        steps = tuple(
+            zip((step.formulation for step in cell.posed.steps), self.optima, strict=True)
         )
-        limit = cell.rules.time_limit if again else self.cutoff
+        task = TimedSolve(
+            cell.key, cell.solver, steps, cell.accuracy, self._accuracy, limit, tolerance, again
+        )
         try:
             trial = worker.run(task, data, limit)
         except WorkerLost as loss:
             trial = Trial.ended(tolerance, Outcome(loss.cause), str(loss))
         if trial.seconds > cell.rules.time_limit:
-            trial = Trial.ended(tolerance, Outcome.LIMIT, f"it took {trial.seconds:.3g} s")
+            late = Trial.ended(tolerance, Outcome.LIMIT, f"it took {trial.seconds:.3g} s")
+            trial = replace(late, trace=trial.trace)
         if trial.mishap is Outcome.LIMIT and limit < cell.rules.time_limit:
             return replace(trial, mishap=Outcome.OUTRUN)
         return trial
@@ -110,9 +115,12 @@ class Measure:
         def middle(of: Callable[[Trial], float]) -> float:
             return median(map(of, timed)) if timed else math.nan
 
-        measured = middle(lambda run: run.seconds)
+        measured, error = middle(lambda run: run.seconds), judged.score.error
+        if outcome in (Outcome.LIMIT, Outcome.OUTRUN) and judged.trace:  # how near it came
+            measured, error, *_ = min(judged.trace, key=lambda point: point.error)
         charged = {Outcome.SOLVED: measured, Outcome.UNSUPPORTED: math.nan}
         claims = judged.status in _CLAIMS and outcome is not Outcome.UNJUDGED
+        unknown = max(optimum.message for optimum in self.optima)
         return Row(
             data=posed.data,
             n=posed.n,
@@ -122,11 +130,16 @@ class Measure:
             accuracy=cell.accuracy or math.nan,
             outcome=outcome,
             seconds=charged.get(outcome, cell.rules.time_limit),
-            error=judged.score.error,
+            error=error,
             status=judged.status,
             status_true=outcome is Outcome.SOLVED if claims else None,
             verified=judged.score.verified,
             gap=judged.score.gap,
+            primal_residual=judged.score.primal_residual,
+            dual_residual=judged.score.dual_residual,
+            iterations=judged.iterations,
+            warm=len(posed.steps) > 1 and cell.solver.starts_warm,
+            trace=judged.trace,
             tolerance=judged.tolerance or math.nan,
             measured_seconds=measured,
             min_seconds=min(times, default=math.nan),
@@ -139,7 +152,7 @@ class Measure:
             time_limit=cell.rules.time_limit,
             threads=int(cell.rules.threads),
             host=this_machine().host,
-            message=self.optimum.message if outcome is Outcome.UNJUDGED else judged.message,
+            message=unknown if outcome is Outcome.UNJUDGED else judged.message,
             cell=cell.key,
         )
 
@@ -165,12 +178,7 @@ def climb(
             break
         trials.append(trial := attempt(rung))
     closest = min(trials, key=lambda each: each.score.error)
-    if outcome(trial) is Outcome.MISSED:
-        return closest
-    if trial.mishap is not None and closest.mishap is None:
-        note = f"its error was {closest.score.error:.1e} at tolerance {closest.tolerance:g}"
-        return replace(trial, message=f"{trial.message}; {note}")
-    return trial
+    return closest if outcome(trial) is Outcome.MISSED else trial
 
 
 def _has_stalled(trials: list[Trial]) -> bool:

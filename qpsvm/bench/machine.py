@@ -10,7 +10,7 @@ from pathlib import Path
 
 _PACKAGES = (
     "qpsvm", "numpy", "scipy", "numba", "cvxpy", "clarabel", "osqp", "piqp", "scs", "highspy",
-    "pyscipopt", "scikit-learn", "rehline",
+    "pyscipopt", "scikit-learn", "rehline", "qpsolvers",
 )  # fmt: skip
 
 

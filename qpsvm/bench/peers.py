@@ -9,14 +9,13 @@ import numpy as np
 
 from formulations.base import Answer, Array, Matrix
 from formulations.common_form import CommonForm
-from formulations.formulation import Formulation
 from formulations.kernels import RBF, Kernel, Polynomial
 from formulations.losses import squared_hinge
 from qpsvm.bench.machine import version
-from qpsvm.bench.stopwatch import Stopwatch
 from qpsvm.bench.timed_solver import (
     ENDLESS,
     GAP_OVER_ERROR,
+    Call,
     CannotPose,
     Ladder,
     Reply,
@@ -52,9 +51,8 @@ class Libsvm(_ScikitLearn):
 
     on_gram: bool = False
 
-    def solve(
-        self, formulation: Formulation, data: Dataset, tolerance: float | None, watch: Stopwatch
-    ) -> Reply:
+    def solve(self, call: Call) -> Reply:
+        formulation, data, tolerance, watch, _ = call
         svm, form = import_module(self.modules[0]), formulation.common_form(data)
         if form is None or form.nu is None:
             form = soft_margin_form(formulation, data)
@@ -77,7 +75,7 @@ class Libsvm(_ScikitLearn):
         alpha = np.zeros(data.n)
         alpha[model.support_] = np.abs(signed.toarray() if is_sparse(signed) else signed).ravel()
         answer = Answer(None, float(model.intercept_[0]), alpha, math.nan)
-        return Reply(answer, _claim(model.fit_status_ == 0))
+        return Reply(answer, _claim(model.fit_status_ == 0), getattr(model, "n_iter_", None))
 
 
 @dataclass(frozen=True)
@@ -98,11 +96,10 @@ class Liblinear(_ScikitLearn):
     dual: bool = True
     bias: float = 0.0
 
-    def solve(
-        self, formulation: Formulation, data: Dataset, tolerance: float | None, watch: Stopwatch
-    ) -> Reply:
+    def solve(self, call: Call) -> Reply:
         from sklearn.svm import LinearSVC
 
+        formulation, data, tolerance, watch, _ = call
         form, loss = formulation.common_form(data), "squared_hinge"
         if form is None or form.loss != squared_hinge() or not form.penalty.is_plain:
             form, loss = soft_margin_form(formulation, data), "hinge"
@@ -117,7 +114,7 @@ class Liblinear(_ScikitLearn):
         with watch:
             model.fit(X, data.y, sample_weight=weights)
         answer = Answer(model.coef_[0], float(np.sum(model.intercept_)), None)
-        return Reply(answer, _claim(model.n_iter_ < model.max_iter))
+        return Reply(answer, _claim(model.n_iter_ < model.max_iter), model.n_iter_)
 
 
 @dataclass(frozen=True)
@@ -133,11 +130,10 @@ class PiqpOnGram(TimedSolver):
     def ladder(self, accuracy: float) -> Ladder:
         return Ladder.near(GAP_OVER_ERROR * accuracy)
 
-    def solve(
-        self, formulation: Formulation, data: Dataset, tolerance: float | None, watch: Stopwatch
-    ) -> Reply:
+    def solve(self, call: Call) -> Reply:
         import piqp
 
+        formulation, data, tolerance, watch, _ = call
         form, y = soft_margin_form(formulation, data), data.y
         _require_rows(data, _MOST_DENSE_ROWS)
         balance = {"A": np.asfortranarray(y[None]), "b": np.zeros(1)} if form.offset else {}
@@ -149,7 +145,7 @@ class PiqpOnGram(TimedSolver):
             solver.setup((_gram(form, data) * y * y[:, None]).T, -np.ones(data.n), **balance, **box)
             status = solver.solve()
         answer = Answer(None, float(np.sum(solver.result.y)), np.array(solver.result.x))
-        return Reply(answer, _claim(status == piqp.PIQP_SOLVED))
+        return Reply(answer, _claim(status == piqp.PIQP_SOLVED), solver.result.info.iter)
 
 
 @dataclass(frozen=True)
@@ -163,11 +159,10 @@ class Rehline(TimedSolver):
     def ladder(self, accuracy: float) -> Ladder:
         return Ladder.near(GAP_OVER_ERROR * accuracy)
 
-    def solve(
-        self, formulation: Formulation, data: Dataset, tolerance: float | None, watch: Stopwatch
-    ) -> Reply:
+    def solve(self, call: Call) -> Reply:
         from rehline import ReHLine
 
+        formulation, data, tolerance, watch, _ = call
         costs = _linear(soft_margin_form(formulation, data)).costs(data.weights)
         # Its loss is Σ max(0, uₜ·θ·xₜ + vₜ).
         model = ReHLine(U=-(costs * data.y)[None], V=costs[None])
@@ -176,7 +171,8 @@ class Rehline(TimedSolver):
         X = _as_they_like(data.X)
         with watch:
             model.fit(X)
-        return Reply(Answer(model.coef_, 0.0, None), _claim(model.n_iter_ < model.max_iter))
+        answer = Answer(model.coef_, 0.0, None)
+        return Reply(answer, _claim(model.n_iter_ < model.max_iter), model.n_iter_)
 
 
 def _linear(form: CommonForm, takes_offset: bool = False) -> CommonForm:

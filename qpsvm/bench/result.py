@@ -6,22 +6,29 @@ import csv
 import math
 import os
 from collections import Counter
-from dataclasses import asdict, astuple, dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
+from operator import attrgetter
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qpsvm import text
 from qpsvm.atomic import replacing
+from qpsvm.bench import tables
 from qpsvm.bench.machine import Machine
-from qpsvm.bench.row import Outcome, Row
+from qpsvm.bench.row import Outcome, Point, Row
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 _MOST_ROWS_PRINTED = 60
 _MOST_NOTES = 12
+_SHIFT = 0.01  # seconds, so that differences among the quickest solves count for little
+_COLUMNS = [each.name for each in fields(Row) if each.name != "trace"]
+_BRIEF_NAMES = {"geometric_mean_seconds": "geometric mean", "shifted_geometric_mean": "shifted"}
 _LEVELS = {"1e-3": 1e-3, "1e-6": 1e-6, "1e-9": 1e-9}
 
 
@@ -36,11 +43,22 @@ class Benchmark(text.Printed):
         """A line for each cell, with the fields of `Row` as its columns."""
         import pandas as pd
 
-        return pd.DataFrame([asdict(row) | {"outcome": str(row.outcome)} for row in self.rows])
+        lines = [vars(row) | {"outcome": str(row.outcome)} for row in self.rows]
+        return pd.DataFrame(lines, columns=_COLUMNS)
+
+    @cached_property
+    def traces(self) -> pd.DataFrame:
+        """The true error against time: of the iterates, or of the solve at each tolerance tried."""
+        import pandas as pd
+
+        keys = ("data", "formulation", "solver", "accuracy")
+        lines = [[*attrgetter(*keys)(row), *point] for row in self.rows for point in row.trace]
+        frame = pd.DataFrame(lines, columns=[*keys, *Point._fields])
+        return frame.astype(dict.fromkeys(Point._fields, float))
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """A line for each solver and accuracy, over the problems that the solver can pose."""
+        """A line for each solver and accuracy. `relative` is its shifted mean over the best one."""
         import pandas as pd
 
         lines = []
@@ -56,9 +74,12 @@ class Benchmark(text.Printed):
                     "solved": sum(row.outcome is Outcome.SOLVED for row in posed),
                     "geometric_mean_seconds": float(np.exp(logs.mean())) if posed else math.nan,
                     "worst_error": max(errors, default=math.nan),
+                    "shifted_geometric_mean": _shifted_mean(rows),
                 }
             )
-        return pd.DataFrame(lines)
+        frame = pd.DataFrame(lines)
+        means = frame.shifted_geometric_mean
+        return frame.assign(relative=means / means.groupby(frame.accuracy).transform("min"))
 
     @cached_property
     def honesty(self) -> pd.DataFrame:
@@ -85,38 +106,53 @@ class Benchmark(text.Printed):
         return pd.DataFrame(lines)
 
     def to_dict(self) -> dict[str, Any]:
-        tables = {"table": self.table, "summary": self.summary, "honesty": self.honesty}
-        records = {name: frame.to_dict("records") for name, frame in tables.items()}
+        names = ("table", "summary", "honesty", "traces")
+        records = {name: getattr(self, name).to_dict("records") for name in names}
         return records | {"machines": list(map(asdict, self.machines)), "resumed": self.resumed}
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
-            writer.writerow(each.name for each in fields(Row))
+            writer.writerow(_COLUMNS)
             for row in self.rows:
-                cells = (None if value != value else value for value in astuple(row))  # NaN
+                cells = (
+                    None if each != each else each for each in attrgetter(*_COLUMNS)(row)
+                )  # NaN
                 writer.writerow(map(text.spreadsheet_safe, cells))
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
-        """One self-contained page, with performance profiles and time against error and size."""
+        """One self-contained page, with every kind of picture and every cell."""
         from qpsvm.display.bench_page import write_benchmark_page
 
         write_benchmark_page(self, path)
 
+    def plot(self, kind: str = "profile") -> Figure:
+        """Draw "profile", "convergence", "scaling" or "accuracy"."""
+        from qpsvm.display.bench_plots import benchmark_figure
+
+        return benchmark_figure(self, kind, on_screen=True)
+
+    def to_latex(self) -> str:
+        """Seconds for problems by solvers, with the best in bold. It needs the package booktabs."""
+        return tables.latex_table(self.rows)
+
     def __str__(self) -> str:
-        parts = []
+        parts, keep = [], ("solver", "solved", "true", "outcome", "seconds", "error")
         if len(self.rows) <= _MOST_ROWS_PRINTED:
-            parts.append(text.table(cell_lines(self.rows), keys=4))
-        parts.append(f"{SUMMARY_CAPTION}\n{text.table(frame_lines(self.summary), keys=2)}")
-        parts.append(f"{HONESTY_CAPTION}\n{text.table(frame_lines(self.honesty), keys=2)}")
+            parts.append(tables.for_terminal("Each cell", tables.cell_lines(self.rows), keep))
+        brief = self.summary.rename(columns=_BRIEF_NAMES)
+        for caption, frame in ((SUMMARY_CAPTION, brief), (HONESTY_CAPTION, self.honesty)):
+            parts.append(tables.for_terminal(caption, tables.frame_lines(frame), keep))
         if notes := self._notes():
-            parts.append("\n".join(notes))
+            parts.append(
+                "\n".join(fill(each, tables.WIDTH, subsequent_indent="  ") for each in notes)
+            )
         return "\n\n".join(parts)
 
     def _grouped(self) -> dict[tuple[str, str], list[Row]]:
         groups: dict[tuple[str, str], list[Row]] = {}
         for row in self.rows:
-            groups.setdefault((accuracy_label(row.accuracy), row.solver), []).append(row)
+            groups.setdefault((tables.accuracy_label(row.accuracy), row.solver), []).append(row)
         modes = list(dict.fromkeys(mode for mode, _ in groups))
         return dict(sorted(groups.items(), key=lambda group: modes.index(group[0][0])))
 
@@ -134,34 +170,11 @@ class Benchmark(text.Printed):
         return notes
 
 
-SUMMARY_CAPTION = "Time, with every cell that was not solved charged the time limit:"
-HONESTY_CAPTION = "How often a solver's claim (optimal, or not separable) was true:"
+SUMMARY_CAPTION = "Time, with every cell that was not solved charged the time limit"
+HONESTY_CAPTION = "How often a solver's claim, of optimal or not separable, was true"
 
 
-def accuracy_label(accuracy: float) -> str:
-    if math.isnan(accuracy):
-        return "defaults"
-    return np.format_float_scientific(accuracy, trim="-", exp_digits=1)
-
-
-def frame_lines(frame: pd.DataFrame) -> list[list[Any]]:
-    """A header and rows for people to read."""
-    header = [name.replace("_", " ") for name in frame.columns]
-    return [header, *([_brief(value) for value in line] for line in frame.itertuples(index=False))]
-
-
-def cell_lines(rows: tuple[Row, ...]) -> list[list[Any]]:
-    """A header and the main facts of each cell."""
-    header = "data formulation accuracy solver outcome seconds spread compile MB error status"
-    lines: list[list[Any]] = [header.split()]
-    for row in rows:
-        half_range = (row.max_seconds - row.min_seconds) / 2 / row.measured_seconds
-        spread = f"±{half_range:.0%}" if row.runs > 1 else None
-        figures = (row.measured_seconds, spread, row.compile_seconds, round(row.peak_memory_mb, 1))
-        names = (row.data, row.formulation, accuracy_label(row.accuracy), row.solver, row.outcome)
-        lines.append([*names, *map(_brief, figures), text.small(row.error), row.status or None])
-    return lines
-
-
-def _brief(value: Any) -> str:
-    return text.cell(value, 3)
+def _shifted_mean(rows: list[Row]) -> float:
+    """Over every problem, so that all solvers are compared on the same ones."""
+    seconds = [row.time_limit if math.isnan(row.seconds) else row.seconds for row in rows]
+    return float(np.exp(np.log(np.add(seconds, _SHIFT)).mean())) - _SHIFT

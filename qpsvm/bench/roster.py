@@ -9,6 +9,7 @@ from formulations.errors import InputError
 from qpsvm.bench.builtin import ThroughCvxpy, ThroughSolve
 from qpsvm.bench.functions import Function
 from qpsvm.bench.peers import Intelex, Liblinear, Libsvm, PiqpOnGram, Rehline
+from qpsvm.bench.programs import ThroughQpsolvers
 from qpsvm.bench.timed_solver import TimedSolver
 from qpsvm.catalog import load_object
 from qpsvm.extras import missing_extra
@@ -30,8 +31,10 @@ _PEERS: dict[str, Callable[[str], TimedSolver]] = {
 _EXTRAS = {"rehline": "peers", "sklearnex": "intelex", "piqp": "solvers"}
 
 
-def timed_solvers(solvers: Solvers) -> list[TimedSolver]:
+def timed_solvers(solvers: Solvers, dual_on: str) -> list[TimedSolver]:
     """A mapping gives each solver the name that its rows will carry."""
+    if dual_on not in ("gram", "factor"):
+        raise InputError(f"dual_on is 'gram' or 'factor', not {dual_on!r}")
     if isinstance(solvers, str) or callable(solvers):
         solvers = [solvers]
     if not isinstance(solvers, Mapping):
@@ -39,7 +42,8 @@ def timed_solvers(solvers: Solvers) -> list[TimedSolver]:
         solvers = dict(zip(numbered(map(_default_name, listed)), listed, strict=True))
     if not solvers:
         raise InputError("there is no solver to benchmark")
-    return [_timed_solver(str(name), _normal(solver)) for name, solver in solvers.items()]
+    on_factor = dual_on == "factor"
+    return [_timed_solver(str(name), _normal(each), on_factor) for name, each in solvers.items()]
 
 
 def numbered(names: Iterable[str]) -> list[str]:
@@ -62,25 +66,39 @@ def _normal(solver: Any) -> Solver:
     return solver
 
 
+def _of_qpsolvers(name: str) -> str:
+    if not find_spec("qpsolvers"):
+        raise missing_extra("qpsolvers", "qpsolvers")
+    from qpsolvers import available_solvers
+
+    if name not in available_solvers:
+        raise InputError(
+            f"qpsolvers has no {name!r} installed, only {', '.join(available_solvers)}"
+        )
+    return name
+
+
 def _default_name(solver: Solver) -> str:
     if isinstance(solver, str):
         return solver
     return getattr(getattr(solver, "func", solver), "__name__", type(solver).__name__).strip("<>")
 
 
-def _timed_solver(name: str, solver: Solver) -> TimedSolver:
+def _timed_solver(name: str, solver: Solver, on_factor: bool) -> TimedSolver:
     if callable(solver):
-        return Function.of(name, solver)
+        return Function.of(name, solver, on_factor)
     if ":" in solver:
-        return Function.of(name, load_object(solver))
+        return Function.of(name, load_object(solver), on_factor)
     if solver in _PEERS:
         peer = _PEERS[solver](name)
         if (package := peer.modules[0].partition(".")[0]) in _EXTRAS and not find_spec(package):
             raise missing_extra(f"the solver {solver}", _EXTRAS[package])
         return peer
+    if solver.startswith("qp-"):
+        return ThroughQpsolvers(name, _of_qpsolvers(solver.removeprefix("qp-")), on_factor)
     try:
         solver = solver_name(solver)
     except InputError as error:
-        others = f"{', '.join(_PEERS)} and FILE.py:function"
+        others = f"{', '.join(_PEERS)}, qp-NAME for the solvers of qpsolvers, and FILE.py:function"
         raise InputError(f"{error}; a benchmark also takes {others}") from None
     return (ThroughSolve if solver in ("native", "auto") else ThroughCvxpy)(name, solver)

@@ -11,16 +11,17 @@ from typing import Any, TypeAlias
 from formulations.errors import InputError, require_positive
 from formulations.soft_margin import SoftMargin
 from qpsvm.bench import grid
-from qpsvm.bench.grid import Cell, Posed, Rules, Source
+from qpsvm.bench.grid import Cell, Rules, Source, Step
 from qpsvm.bench.identity import digest
 from qpsvm.bench.jobs import FindOptimum, Measure
 from qpsvm.bench.machine import Machine
 from qpsvm.bench.pools import DaskPool, LocalPool, Pool
 from qpsvm.bench.result import Benchmark
 from qpsvm.bench.roster import Solvers, timed_solvers
-from qpsvm.bench.row import Outcome, Row
+from qpsvm.bench.row import Outcome, Point, Row
 from qpsvm.bench.scoring import Optimum
 from qpsvm.bench.store import Store
+from qpsvm.bench.suites import ACCURACIES, LONG_RUN, suite_named
 from qpsvm.core.attempt import DEFAULT_TOL
 from qpsvm.workers.worker import PackedData, WorkerSetup
 
@@ -33,12 +34,14 @@ _RACE_ALLOWANCE = 2.0
 
 
 def benchmark(
-    data: Any,
+    data: Any = None,
     formulations: Any = None,
     solvers: Solvers = DEFAULT_SOLVERS,
     *,
+    suite: str | None = None,
     accuracy: float | Iterable[float | None] | None = None,
-    time_limit: float = 60.0,
+    dual_on: str = "gram",
+    time_limit: float | None = None,
     repeats: int = 3,
     long_run: float | None = None,
     race: bool = False,
@@ -54,12 +57,14 @@ def benchmark(
 
     data: a pair (X, y), a `Dataset` or a file; a list of them; or a mapping by name.
     formulations: one, a list, a mapping by name, or a function from a `Dataset` to any of those.
-        The default is `SoftMargin(C=1)`.
-    solvers: names ("native", "libsvm", "liblinear", "rehline", any of cvxpy's, "mine.py:solve")
-        and functions, in a list or a mapping by name.
+        The default is `SoftMargin(C=1)`. A `WarmSequence` is a list of C as one problem.
+    suite: "quick" or "full", in place of those two. Without data it is the quick one.
+    solvers: names ("native", "libsvm", "liblinear", "rehline", any of cvxpy's, "qp-osqp",
+        "mine.py:solve") and functions, in a list or a mapping by name.
+    dual_on: "gram" or "factor", for the solvers that are given a dual as matrices.
     accuracy: relative errors to reach, each at the solver's loosest tolerance that does.
         None runs the solver at its defaults, and calls an error up to 1e-6 right.
-    time_limit: seconds for one solve, which are also what a wrong answer is charged.
+    time_limit: seconds for one solve, by default 60, which a wrong answer is charged.
     repeats: timed solves after the warm-up.
     long_run: a first solve longer than this many seconds is not repeated, and gives the time.
     race: stop a solver once it has clearly lost to another on the same problem and accuracy.
@@ -69,23 +74,37 @@ def benchmark(
         except for the solvers named in `redo`.
     progress: called with the cells done, their total, and the row just measured (at first, None).
     """
+    standard = None if data is not None and suite is None else suite_named(suite or "quick")
+    if standard is not None:
+        if data is not None or formulations is not None:
+            raise InputError("a suite has its own data and formulations: give those, or a suite")
+        accuracy = ACCURACIES if accuracy is None else accuracy
+        long_run = LONG_RUN if long_run is None else long_run
+    if time_limit is None:
+        time_limit = 60.0 if standard is None else standard.time_limit
     rules = Rules(time_limit, repeats, threads, long_run, race)
     grid.require_count("jobs", jobs)
     if scheduler is not None and jobs != 1:
         raise InputError("give jobs or a scheduler, not both: a cluster runs a cell on each worker")
     if memory_limit is not None:
         require_positive("memory_limit", memory_limit)
-    targets, roster = grid.accuracies(accuracy), timed_solvers(solvers)
+    targets, roster = grid.accuracies(accuracy), timed_solvers(solvers, dual_on)
     stale = {redo} if isinstance(redo, str) else set(redo)
     if unknown := stale - {solver.name for solver in roster}:
         raise InputError(f"redo names {min(unknown)!r}, which is not among the solvers")
+    own: dict[str, Any] = {}
+    if standard is not None:
+        listed = list(standard.problems())
+        data, own = ({each[0]: each[part] for each in listed} for part in (1, 2))
     sources = grid.sources(data)
     formulations = SoftMargin() if formulations is None else formulations
     if isinstance(formulations, Iterator):
         formulations = list(formulations)
     cells = [
         Cell(posed, solver, target, rules)
-        for problems in (grid.pose(source, formulations) for source in sources)
+        for problems in (
+            grid.pose(source, own.get(source.name, formulations)) for source in sources
+        )
         for solver in roster
         for posed in problems
         for target in targets
@@ -112,19 +131,21 @@ class _Run:
         by_name = {source.name: source for source in sources}
         self._packed = lru_cache(maxsize=1)(lambda name: by_name[name].packed())
         self._done: dict[str, tuple[Row, Machine]] = {}
-        self._fastest: dict[tuple[str, float | None], float] = {}
+        self._fastest: dict[tuple[tuple[str, ...], float | None], float] = {}
         for key in self._cells:
             # A row that had no optimum to be judged by gets another chance.
             if (record := store.get(key)) and record["row"]["outcome"] != Outcome.UNJUDGED:
                 row = Row(**record["row"])
-                self._note(replace(row, outcome=Outcome(row.outcome)), Machine(**record["machine"]))
+                trace = tuple(Point(*point) for point in row.trace)
+                row = replace(row, outcome=Outcome(row.outcome), trace=trace)
+                self._note(row, Machine(**record["machine"]))
         self._resumed = len(self._done)
         self.pending = [cell for key, cell in self._cells.items() if key not in self._done]
         progress(self._resumed, len(self._cells), None)
 
     def finish(self, pool: Pool, at_a_time: int) -> None:
         optima = self._optima(pool)
-        jobs = (self._job(cell, optima[cell.posed.problem]) for cell in self.pending)
+        jobs = (self._job(cell, optima) for cell in self.pending)
         for measured, machine in pool.run(jobs):
             row = replace(measured, jobs=int(at_a_time))
             self._store.put(row.cell, {"row": asdict(row), "machine": asdict(machine)})
@@ -141,27 +162,28 @@ class _Run:
         tol = min(DEFAULT_TOL, finest / 100)
         seconds = max(_LEAST_REFERENCE_SECONDS, 2 * self.pending[0].rules.time_limit)
         optima: dict[str, Optimum] = {}
-        unknown: dict[str, Posed] = {}
-        for cell in self.pending:
-            if record := self._store.get(digest(cell.posed.problem, tol)):
-                optima[cell.posed.problem] = Optimum(**record)
+        unknown: dict[str, Step] = {}
+        for step in (step for cell in self.pending for step in cell.posed.steps):
+            if record := self._store.get(digest(step.problem, tol)):
+                optima[step.problem] = Optimum(**record)
             else:
-                unknown.setdefault(cell.posed.problem, cell.posed)
+                unknown.setdefault(step.problem, step)
         jobs = (
             (FindOptimum(each, tol, seconds), self._packed(each.data)) for each in unknown.values()
         )
-        for posed, optimum in pool.run(jobs):
-            optima[posed.problem] = optimum
+        for step, optimum in pool.run(jobs):
+            optima[step.problem] = optimum
             if not math.isnan(optimum.objective):
-                self._store.put(digest(posed.problem, tol), asdict(optimum))
+                self._store.put(digest(step.problem, tol), asdict(optimum))
         return optima
 
-    def _job(self, cell: Cell, optimum: Optimum) -> tuple[Measure, PackedData]:
+    def _job(self, cell: Cell, optima: dict[str, Optimum]) -> tuple[Measure, PackedData]:
         cutoff = cell.rules.time_limit
         if cell.rules.race:
             fastest = self._fastest.get((cell.posed.problem, cell.accuracy), math.inf)
             cutoff = min(cutoff, _RACE_ALLOWANCE * fastest)
-        return Measure(cell, optimum, cutoff), self._packed(cell.posed.data)
+        known = tuple(optima[problem] for problem in cell.posed.problem)
+        return Measure(cell, known, cutoff), self._packed(cell.posed.data)
 
     def _note(self, row: Row, machine: Machine) -> None:
         self._done[row.cell] = (row, machine)

@@ -10,7 +10,7 @@ import numpy as np
 from formulations.base import Answer
 from formulations.formulation import Formulation
 from qpsvm.bench.timed_solver import Reply
-from qpsvm.certify.gap import allowed_gap
+from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.pose import pose
 from qpsvm.core.attempt import Goal
 from qpsvm.core.inputs import fitted
@@ -39,6 +39,8 @@ class Score:
     error: float
     verified: bool = False
     gap: float = math.nan
+    primal_residual: float = math.nan
+    dual_residual: float = math.nan
 
 
 def find_optimum(formulation: Formulation, data: Dataset, tol: float, seconds: float) -> Optimum:
@@ -58,20 +60,19 @@ def find_optimum(formulation: Formulation, data: Dataset, tol: float, seconds: f
     return Optimum(found.report.objective, found.report.gap)
 
 
-def score(
-    formulation: Formulation, data: Dataset, reply: Reply, optimum: Optimum, tol: float
-) -> Score:
+def score(problem: Any, reply: Reply, optimum: Optimum, tol: float) -> Score:
+    """Nothing is lent to an answer: one without multipliers has an error, and no certificate."""
     if reply.status == "not_separable":
         if optimum.objective == math.inf:
-            return Score(0.0, verified=True)  # by the reference's witness
+            return Score(0.0)
         return Score(math.nan if math.isnan(optimum.objective) else math.inf)
-    given, form = _usable(reply.answer, formulation), formulation.common_form(data)
+    given = _usable(reply.answer, problem.formulation)
     if given is None or optimum.objective == math.inf:
         return Score(math.inf)
-    problem: Any = pose(formulation, data)
-    is_standard = form is not None and form.is_standard
-    lent = is_standard and given.alpha is None and not math.isnan(optimum.objective)
-    given = replace(given, alpha=np.zeros(data.n)) if lent else given
+    has_dual = given.alpha is not None or bool(given.multipliers)
+    is_member = isinstance(problem, FamilyProblem)
+    is_standard = is_member and problem.form.is_standard
+    given = replace(given, alpha=np.zeros(problem.n)) if is_standard and not has_dual else given
     whole = next(problem.completions(given, tol, lambda: None))
     report = problem.certify(whole, tol)
     objective, violation = report.objective, report.primal_infeasibility
@@ -80,22 +81,24 @@ def score(
     if not math.isfinite(objective):
         return Score(math.inf)
     error = _distance(objective, optimum.objective)
-    if lent:  # no α serves it better than the reference's, and with that one its gap is known
-        gap = (error + optimum.gap) * optimum.objective
-        allowed = allowed_gap(tol, objective, problem.rows.square(whole.theta))
-        return Score(error, bool(violation <= tol and gap <= allowed), gap / objective)
     if math.isnan(error) and report.ok:
         error = report.gap  # with no reference, its own certificate bounds it
-    return Score(error if is_standard else max(error, violation), report.ok, report.gap)
+    error = error if is_standard else max(error, violation)
+    if is_standard and (slack := given.variables.get("slack")) is not None:
+        violation = max(violation, float(np.maximum(1 - report.margins - slack, -slack).max()))
+    if not has_dual:
+        return Score(error, primal_residual=violation)
+    slopes = [each.residual for each in report.measure() if each.name == "stationarity"]
+    return Score(error, report.ok, report.gap, violation, max([report.dual_infeasibility, *slopes]))
 
 
 def _usable(given: Answer, formulation: Formulation) -> Answer | None:
     """The answer without an α that is not finite; None if no classifier is left."""
     alpha = given.alpha if given.alpha is not None and np.isfinite(given.alpha).all() else None
-    if given.theta0 is None or (given.theta0 and not formulation.offset):
+    if given.theta0 and not formulation.offset:
         return None
     classifier = alpha if given.theta is None else given.theta
-    if classifier is None or not np.isfinite(np.append(classifier, given.theta0)).all():
+    if classifier is None or not np.isfinite(np.append(classifier, given.theta0 or 0.0)).all():
         return None
     return replace(given, alpha=alpha)
 

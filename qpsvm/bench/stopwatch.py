@@ -14,11 +14,12 @@ _PROCESS = Path("/proc/self")
 
 
 class Stopwatch:
-    """Times its `with` block. Whatever a solver does outside the block is neither timed nor cut."""
+    """Adds up its `with` blocks. Whatever a solver does outside them is neither timed nor cut."""
 
     def __init__(self, announce: Announce) -> None:
         self._announce = announce
-        self.seconds = self.cpu_seconds = self.compile_seconds = self.peak_memory_mb = math.nan
+        self.seconds = self.cpu_seconds = 0.0
+        self.compile_seconds = self.peak_memory_mb = math.nan
 
     def __enter__(self) -> Self:
         self._resident = _restart_peak()
@@ -29,13 +30,14 @@ class Stopwatch:
 
     def compiled(self) -> None:
         """Mark the end of cvxpy's work and the start of the solver's."""
-        self.compile_seconds = time.perf_counter() - self._start
+        earlier = 0.0 if math.isnan(self.compile_seconds) else self.compile_seconds
+        self.compile_seconds = earlier + time.perf_counter() - self._start
 
     def __exit__(self, *exception: object) -> None:
-        self.seconds = time.perf_counter() - self._start
-        self.cpu_seconds = time.process_time() - self._cpu_start
+        self.seconds += time.perf_counter() - self._start
+        self.cpu_seconds += time.process_time() - self._cpu_start
         self._announce(Clock.STOPPED)
-        self.peak_memory_mb = _megabytes("VmHWM") - self._resident
+        self.peak_memory_mb = max(_megabytes("VmHWM") - self._resident, self.peak_memory_mb)
 
 
 def release_free_memory() -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from formulations.errors import InputError
 
 _APPLICATION = int.from_bytes(b"qpsb")
-_VERSION = 1
+_VERSION = 2  # the rows of version 1 lack only fields that have defaults
 
 
 class Store:
@@ -21,7 +21,7 @@ class Store:
     """
 
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
-        self._path = path
+        self._path, self._version = path, _VERSION
         with self._explaining_errors():
             place = ":memory:" if path is None else Path(path).absolute()
             self._database = sqlite3.connect(place, isolation_level=None)
@@ -36,6 +36,9 @@ class Store:
         return None if found is None else dict(json.loads(found))
 
     def put(self, key: str, record: dict[str, Any]) -> None:
+        if self._version < _VERSION:
+            self._execute(f"PRAGMA user_version = {_VERSION}")
+            self._version = _VERSION
         self._execute("INSERT OR REPLACE INTO records VALUES (?, ?)", key, json.dumps(record))
 
     def forget(self, keys: Iterable[str]) -> None:
@@ -55,10 +58,11 @@ class Store:
         self._execute("COMMIT")
         if self._execute("PRAGMA application_id") != _APPLICATION:
             raise InputError(f"{self._path} is some other database, not a benchmark store")
-        if (found := self._execute("PRAGMA user_version")) != _VERSION:
+        self._version = self._execute("PRAGMA user_version")
+        if (found := self._version) > _VERSION:
             raise InputError(
                 f"{self._path} is a benchmark store of version {found}, and this qpsvm reads "
-                f"version {_VERSION}: name another file"
+                f"up to version {_VERSION}: name another file"
             )
 
     def _execute(self, statement: str, *values: str) -> Any:

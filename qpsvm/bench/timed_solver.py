@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from formulations.base import Answer
 from formulations.common_form import CommonForm
@@ -30,6 +32,18 @@ class Reply:
 
     answer: Answer
     status: str  # its own claim, in the words of `Status` where one fits
+    iterations: Any = None
+    state: Any = None  # what the next solve of a sequence starts from
+
+
+class Call(NamedTuple):
+    """One solve, to be made inside `with watch`. A tolerance of None is the solver's defaults."""
+
+    formulation: Formulation
+    data: Dataset
+    tolerance: float | None
+    watch: Stopwatch
+    start: Any = None  # the `state` of the reply before, in a sequence
 
 
 @dataclass(frozen=True)
@@ -60,6 +74,10 @@ class TimedSolver(ABC):
     def build(self) -> str:
         """Changes when the solver does, so that a resumed run keeps no stale row."""
 
+    @property
+    def starts_warm(self) -> bool:
+        return False
+
     def ladder(self, accuracy: float) -> Ladder:
         """By default the climb starts loose, in case a tight tolerance takes far longer."""
         return Ladder.near(LOOSE)
@@ -67,13 +85,23 @@ class TimedSolver(ABC):
     def warm_up(self, formulation: Formulation) -> None:
         """Pay the costs that a process pays once, on a problem of four points."""
         data = as_dataset([[1.0, 2], [2, 1], [-1, -2], [-2, 0]], [1, 1, -1, -1])
-        self.solve(formulation, data, None, Stopwatch(lambda _: None))
+        self.solve(Call(formulation, data, None, Stopwatch(lambda _: None)))
 
     @abstractmethod
-    def solve(
-        self, formulation: Formulation, data: Dataset, tolerance: float | None, watch: Stopwatch
-    ) -> Reply:
-        """Solve from cold inside `with watch`. A tolerance of None is the solver's defaults."""
+    def solve(self, call: Call) -> Reply | Iterator[Reply]:
+        """Its answer, or its iterates."""
+
+
+def claim_of(status: object, call: Call) -> str:
+    """A solver's own word in those of `Status`. With no separator, the dual is unbounded."""
+    word = str(status).lower().rpartition(".")[2].removeprefix("piqp_")
+    form = call.formulation.common_form(call.data)
+    is_refusal = ("infeasible" in word or "unbounded" in word) and not re.search(
+        "almost|inacc", word
+    )
+    if is_refusal and form is not None and form.is_standard:
+        return "not_separable"
+    return {"solved": "optimal", "user_limit": "limit"}.get(word, word)
 
 
 def soft_margin_form(formulation: Formulation, data: Dataset) -> CommonForm:

@@ -1,11 +1,11 @@
 """`qpsvm bench`."""
 
-import os
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,13 +13,15 @@ import typer
 
 from formulations.errors import InputError
 from formulations.numbers import number
-from qpsvm.cli.destinations import require_destinations, write
+from qpsvm.atomic import replacing
+from qpsvm.cli.destinations import require_destinations, require_picture, write
 from qpsvm.cli.options import NAMES, GridOptions, Json, options_in
 from qpsvm.cli.output import INTERRUPTED, finish, note
 from qpsvm.cli.reading import DataOptions
 from qpsvm.text import printable
 
 if TYPE_CHECKING:
+    from qpsvm.bench.result import Benchmark
     from qpsvm.bench.row import Row
     from qpsvm.bench.run import Progress
     from qpsvm.data.dataset import Dataset
@@ -36,7 +38,7 @@ def _each(words: str, *names: str) -> Any:
 
 @dataclass(frozen=True)
 class TimingOptions:
-    time_limit: Annotated[float, _option("Seconds a solve; a wrong answer costs as much.")] = 60.0
+    time_limit: Annotated[float | None, _option("Seconds a solve; 60, or the suite's own.")] = None
     repeats: Annotated[int, _option("Timed solves after the warm-up.")] = 3
     long_run: Annotated[float | None, _option("Time a solve once if over these seconds.")] = None
     race: Annotated[bool, _option("Stop a solver that has clearly lost.", "--race")] = False
@@ -48,25 +50,35 @@ class TimingOptions:
 
 def bench(
     files: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
             help="Data files, bundled names, or generated data such as overlapping:1000,10000x20 "
-            "(also separable, sparse and badly-scaled)."
+            "(also separable, sparse and badly-scaled). Without any, the quick suite."
         ),
-    ],
+    ] = None,
     *,
+    suite: Annotated[str | None, _grid_option("A standard suite: quick or full.")] = None,
     solver: Annotated[
         list[str] | None,
-        _each("native, libsvm, liblinear, rehline, one of cvxpy's, or FILE.py:function"),
+        _each("native, libsvm, liblinear, rehline, one of cvxpy's, qp-NAME, or FILE.py:function"),
     ] = None,
     formulation: Annotated[list[str] | None, _each(NAMES, "--formulation", "-f")] = None,
     accuracy: Annotated[
         list[str] | None, _each("A true error to reach, such as 1e-6, or 'defaults'")
     ] = None,
+    sequence: Annotated[
+        bool, _grid_option("Solve the values of -C in turn, warm, as one problem.", "--sequence")
+    ] = False,
+    dual_on: Annotated[str, _grid_option("A dual's matrices: gram or factor.")] = "gram",
     store: Annotated[Path | None, _output("Keep the rows here, and reuse those it has.")] = None,
     redo: Annotated[list[str] | None, _output("Measure this solver's stored rows again.")] = None,
     csv: Annotated[Path | None, _output("Write the rows as CSV.")] = None,
     html: Annotated[Path | None, _output("Write a report with plots.")] = None,
+    latex: Annotated[Path | None, _output("Write a table for a paper.")] = None,
+    plot: Annotated[Path | None, _output("Draw a picture: .pdf, .svg or .png.")] = None,
+    kind: Annotated[
+        str | None, _output("Of the picture: profile, convergence, scaling or accuracy.")
+    ] = None,
     as_json: Json = False,
     problem: GridOptions,
     timing: TimingOptions,
@@ -76,7 +88,15 @@ def bench(
     from qpsvm.bench.run import DEFAULT_SOLVERS, benchmark
     from qpsvm.bench.store import Store
 
-    require_destinations(store, csv, html, inputs=files)
+    files = files or []
+    require_destinations(store, csv, html, latex, plot, inputs=files)
+    _require_picture(plot, kind)
+    if not files and (
+        formulation or sequence or (problem, reading) != (GridOptions(), DataOptions())
+    ):
+        raise InputError("a suite has its own data and formulations: those options need a file")
+    if sequence and (problem.lam or len(problem.C or ()) < 2):
+        raise InputError("--sequence needs -C at least twice, and no --lam")
     if all(map(_generated, files)) and replace(reading, standardize=False) != DataOptions():
         raise InputError(
             "of the options for reading and classes, generated data takes only --standardize"
@@ -87,10 +107,12 @@ def bench(
     try:
         with showing_progress() as progress:
             result = benchmark(
-                data,
-                lambda each: problem.grid(formulation or ["soft"], each),
+                data or None,
+                partial(_problems, problem, formulation or ["soft"], sequence) if files else None,
                 solver or DEFAULT_SOLVERS,
-                accuracy=[_accuracy(each) for each in accuracy or ()],
+                suite=suite,
+                accuracy=[*map(_accuracy, accuracy)] if accuracy else None,
+                dual_on=dual_on,
                 store=kept_in,
                 redo=redo or (),
                 progress=progress,
@@ -101,10 +123,45 @@ def bench(
         raise typer.Exit(INTERRUPTED) from None
     write("the rows", csv, result.to_csv)
     write("the report", html, result.to_html)
+    write("the table", latex, partial(_write_latex, result))
+    write("the picture", plot, partial(_write_picture, result, kind or "profile"))
     if store is None:
         with closing(Store(kept_in)) as unfinished:
             unfinished.forget(row.cell for row in result.rows)
     finish(result, as_json)
+
+
+def _problems(options: GridOptions, names: list[str], sequence: bool, data: "Dataset") -> list[Any]:
+    from qpsvm.bench.grid import WarmSequence
+
+    if not sequence:
+        return options.grid(names, data)
+    return [
+        WarmSequence(each, options.C or ()) for each in replace(options, C=None).grid(names, data)
+    ]
+
+
+def _require_picture(plot: Path | None, kind: str | None) -> None:
+    require_picture(plot)
+    if kind is not None:
+        from qpsvm.display.bench_plots import KINDS
+        from qpsvm.display.canvas import require_kind
+
+        require_kind(kind, [*KINDS])
+        if plot is None:
+            raise InputError("--kind chooses a picture: give --plot too")
+
+
+def _write_latex(result: "Benchmark", path: Path) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(result.to_latex(), encoding="utf-8")
+
+
+def _write_picture(result: "Benchmark", kind: str, path: Path) -> None:
+    from qpsvm.display.bench_plots import benchmark_figure
+    from qpsvm.display.canvas import write_figure
+
+    write_figure(benchmark_figure(result, kind), path)
 
 
 @contextmanager
@@ -173,7 +230,9 @@ def _accuracy(given: str) -> float | None:
 
 
 def _store_of_unfinished_runs() -> Path:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "qpsvm")
+    from platformdirs import user_cache_path
+
+    folder = user_cache_path("qpsvm")
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

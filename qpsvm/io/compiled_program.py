@@ -42,9 +42,15 @@ class Variables:
             raise InputError(f"the vector has {len(x):,} values, and {self} make {self.size:,}")
         pieces = np.split(x, np.cumsum(list(self.lengths.values()))[:-1])
         parts = dict(zip(self.lengths, pieces, strict=True))
-        level = 1.0 if self.level is None else float(parts[self.level][0]) or 1.0
+        level = self.level_at(x)
         units = {"alpha": self.unit}
         return {name: parts[name] / units.get(name, level) for name in self.judged if name in parts}
+
+    def level_at(self, x: Array) -> float:
+        if self.level is None:
+            return 1.0
+        before = sum(list(self.lengths.values())[: list(self.lengths).index(self.level)])
+        return float(x[before]) or 1.0
 
     def __str__(self) -> str:
         return ", ".join(f"{part} ({length:,})" for part, length in self.lengths.items())
@@ -53,11 +59,12 @@ class Variables:
 class CompiledProgram:
     """The variables are known at once. The matrices cost more, so they wait until asked for."""
 
-    def __init__(self, formulation: Formulation, data: Dataset) -> None:
+    def __init__(self, formulation: Formulation, data: Dataset, factor: bool = False) -> None:
         import cvxpy as cp
 
         form = formulation.common_form(data)
-        _require_room(formulation, data, form is not None and form.penalty.is_plain)
+        has_gram = form is not None and form.penalty.is_plain
+        _require_room(formulation, data, has_gram and not (factor and formulation.kernel is None))
         rows = data.weighted_rows() if form is None else data
         self._declaration = declaration = formulation.declare(rows)
         problem = declaration.problem
@@ -71,13 +78,17 @@ class CompiledProgram:
         self._A = sparse.vstack([self._data["A"], self._data["F"]], format="csr")
         self._A.eliminate_zeros()
         self._stand_ins = chain.compose_var_id_map()
-        self._eliminated = self._defined_squares() if formulation.is_dual else np.zeros(0, np.intp)
+        is_on_gram = formulation.is_dual and not factor
+        self._eliminated = self._defined_squares() if is_on_gram else np.zeros(0, np.intp)
         parts = self._parts(rows.n)
         self._columns = np.concatenate(list(parts.values()))
         judged = ("theta", "theta0", *(["slack"] if form else []))
+        unit = 1.0 if form is None else form.unit
+        if formulation.is_dual and "alpha" in parts:  # the unit may stand on Σα, and not in α
+            unit /= abs(self._data["q"][parts["alpha"][0]]) or 1.0
         self.variables = Variables(
             {name: len(columns) for name, columns in parts.items()},
-            1.0 if form is None else form.unit,
+            unit,
             ("alpha",) if formulation.is_dual else judged,
             None if declaration.level is None else declaration.level.name(),
         )

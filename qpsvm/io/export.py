@@ -78,14 +78,20 @@ def require_format(path: str | os.PathLike[str]) -> str:
 
 
 def quadratic_program(
-    formulation: Formulation, X: Any, y: Any = None, **options: Unpack[DataOptions]
+    formulation: Formulation,
+    X: Any,
+    y: Any = None,
+    *,
+    factor: bool = False,
+    **options: Unpack[DataOptions],
 ) -> QuadraticProgram:
     """The formulation's declaration as matrices, in its own units, on the data as it stands.
 
-    The keywords are those of `solve`. A constant in the objective is left out.
+    The keywords are those of `solve`. A constant in the objective is left out. With `factor`, a
+    dual keeps Σαₜyₜxₜ as variables of their own, and so P is diagonal and not the Gram matrix.
     """
     formulation, data = prepare(formulation, X, y, options)
-    compiled = CompiledProgram(formulation, data)
+    compiled = CompiledProgram(formulation, data, factor)
     (P, q), (rows, A, low, high) = compiled.objective(), compiled.constraints()
     return QuadraticProgram(
         repr(formulation), compiled.variables, rows, _csc(P), q, _csc(A), low, high

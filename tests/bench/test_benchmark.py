@@ -71,6 +71,7 @@ def test_rows_say_how_they_were_timed(field):
 def test_the_error_is_recomputed_and_a_wrong_answer_is_charged_the_limit():
     solvers = {
         "right": lambda X, y: ([1.0], 0.0),
+        "with alpha": lambda X, y: ([1.0], 0.0, [0.5, 0.5]),
         "long": lambda X, y: ([2.0], 0.0),
         "shifted": lambda X, y: ([1.0], 0.25),
         "nan": lambda X, y: ([math.nan], 0.0),
@@ -80,9 +81,10 @@ def test_the_error_is_recomputed_and_a_wrong_answer_is_charged_the_limit():
     }
     result = qpsvm.benchmark(PAIR, solvers=solvers, time_limit=7)
     rows = by_solver(result)
-    errors = [0, 3, 0.5, math.inf, math.inf, 3, 0]
+    errors = [0, 0, 3, 0.5, math.inf, math.inf, 3, 0]
     assert [row.error for row in result.rows] == pytest.approx(errors, abs=1e-9)
     assert [row.status_true for row in result.rows] == [
+        True,
         True,
         False,
         False,
@@ -91,7 +93,9 @@ def test_the_error_is_recomputed_and_a_wrong_answer_is_charged_the_limit():
         None,
         True,
     ]
-    assert [row.solver for row in result.rows if row.verified] == ["right"]
+    assert [row.solver for row in result.rows if row.verified] == ["with alpha"]
+    assert math.isnan(rows["right"].dual_residual)
+    assert rows["with alpha"].dual_residual < 1e-15 < 0.1 < rows["bad alpha"].dual_residual
     assert rows["long"].seconds == 7 > rows["long"].measured_seconds
     honesty = result.honesty.set_index("solver")
     assert honesty.loc["long", ["claims", "true"]].tolist() == [1, 0]

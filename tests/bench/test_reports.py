@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from qpsvm.bench.store import Store
-from qpsvm.display.bench_page import performance_ratios
+from qpsvm.display.bench_plots import performance_ratios
 from tests.support import run
 
 MINE = """
@@ -43,7 +43,7 @@ def test_the_command_writes_json_csv_and_a_page(tmp_path, monkeypatch, capfd):
     assert {row["solver"] for row in written} == {"native", f"'{name}:solve"}
 
     page = (tmp_path / "page.html").read_text()
-    assert page.count('src="data:image/png') == page.count("src=") == 3
+    assert page.count('src="data:image/png') == page.count("src=") == 4
     assert "<b>" not in page
     assert "&lt;b&gt;" in page
     assert "numpy" in page

@@ -129,3 +129,11 @@ def test_what_cannot_be_exported_is_refused(tmp_path):
         qpsvm.quadratic_program(qpsvm.SoftMargin(), *blobs()).split([1, 2, 3])
     result = run("export", "breast_cancer", "-o", tmp_path / "qp.npz", "-o", tmp_path / "qp.lp")
     assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])
+
+
+def test_the_dual_of_a_formulation_with_a_unit_splits_into_its_alpha():
+    X, y = qpsvm.generate("overlapping", 12, 2)
+    dual = qpsvm.RegularizedHinge(0.1).dual()
+    alpha, program = qpsvm.solve(dual, X, y).alpha, qpsvm.quadratic_program(dual, X, y)
+    assert program.u[-1] == pytest.approx(alpha.max())
+    assert program.split(alpha)["alpha"] == pytest.approx(alpha)

@@ -99,6 +99,7 @@ QUIRKS = {
         most_work=_SLOW,
     ),
     "PROXQP": Quirks(("eps_abs",), iterations="max_iter", patience=20_000, most_work=_SLOW),
+    "QPALM": Quirks(("eps_abs", "eps_rel"), iterations="max_iter", patience=20_000),
     "GUROBI": Quirks(("BarConvTol", "BarQCPConvTol"), time="TimeLimit"),
     "MOSEK": Quirks(
         tuple(
