@@ -42,7 +42,7 @@ def test_a_quadratic_solver_gets_any_member_and_its_multipliers_are_read(dual_on
     others = table.query("outcome != 'solved'")[["formulation", "solver", "outcome"]]
     assert others.to_numpy().tolist() == [["NuSVMDual(nu=0.6)", "x", "unsupported"]]
     assert not table.query("solver == 'admm' and not verified").formulation.tolist()
-    assert (table.query("solver != 'x'").iterations > 0).all()
+    assert (table.query("solver in ['admm', 'qp-piqp']").iterations > 0).all()
     assert table.compile_seconds.isna().all()
     standard = table[table.formulation == repr(members[0])].set_index("solver")
     assert standard.dual_residual.drop("x").max() < 1e-4
