@@ -65,7 +65,7 @@ def cell_lines(rows: Sequence[Row], in_full: bool = False) -> Lines:
 def for_terminal(caption: str, lines: Lines, keep: Sequence[str]) -> str:
     """Within `WIDTH`. A column that is the same in every line is said once, above the table."""
     columns = {name: cells for name, *cells in zip(*lines, strict=True)}
-    same = {k: v[0] for k, v in columns.items() if len(set(v)) == 1 and k not in keep}
+    same = {k: v[0] for k, v in columns.items() if len(set(v)) == 1 < len(v) and k not in keep}
     said = ", ".join(f"{name} {value}" for name, value in same.items() if value != _brief(None))
     shown = [[name, *cells] for name, cells in columns.items() if name not in same]
     widths = [max(map(len, column)) for column in shown]
