@@ -32,6 +32,10 @@ _SYMBOLS = {"lam": "λ", "nu": "ν", "tau": "τ", "gamma": "γ"}
 _ANY_WIDTH = 120  # columns, for a penalty to be written on where there is no data
 
 
+def symbol(setting: str) -> str:
+    return _SYMBOLS.get(setting, setting)
+
+
 class _KernelField:
     """Turns what is given as `kernel=` into a `Kernel`, whatever a subclass's own set-up does."""
 
@@ -131,7 +135,7 @@ class Formulation(ABC):
                 if isinstance(gamma := getattr(kernel, "gamma", 0.0), Real) and gamma
                 else {}
             )
-        return ", ".join(said + [f"{_SYMBOLS.get(k, k)} = {float(v):.4g}" for k, v in own.items()])
+        return ", ".join(said + [f"{symbol(k)} = {float(v):.4g}" for k, v in own.items()])
 
     def statement(self, data: Examples | None = None) -> Statement:
         """Its mathematics. Without data, as for any rows of equal weight."""

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -29,6 +29,10 @@ from qpsvm.cli.options import (
 from qpsvm.cli.output import finish, with_progress
 from qpsvm.cli.reading import DataOptions, File
 
+if TYPE_CHECKING:
+    from formulations.formulation import Formulation
+    from qpsvm.data.dataset import Dataset
+
 _option = options_in("The split")
 
 
@@ -39,10 +43,35 @@ def _grid_option(name: str, default: str) -> Any:
 
 @dataclass(frozen=True)
 class GridOptions(ProblemOptions):
-    """The problem's options, with a list of texts for each of C and λ."""
+    """The problem's options, with a list of texts for each of C, λ and γ."""
 
     C: Annotated[list[str] | None, _grid_option("-C", "0.001 to 1000")] = None  # type: ignore[assignment]
     lam: Annotated[list[str] | None, _grid_option("--lam", "1 to 1e-6, for hinge")] = None  # type: ignore[assignment]
+    gamma: Annotated[
+        list[str] | None, _grid_option("--gamma", "around scale, if -C is left too")
+    ] = None  # type: ignore[assignment]
+
+    def formulation_and_grid(
+        self, name: str, data: "Dataset"
+    ) -> tuple["Formulation", dict[str, list[Any]]]:
+        """Every list of values is in the grid, and so is any C or λ."""
+        gammas = ",".join(self.gamma or ()).split(",")
+        grid = {"C": numbers_in("-C", self.C), "lam": numbers_in("--lam", self.lam)}
+        grid["gamma"] = numbers_in("--gamma", gammas) if len(gammas) > 1 else None
+        others = []
+        for each in self.others or ():
+            setting, _, values = each.partition("=")
+            if "," in values and not values.lstrip().startswith(("[", "(")):
+                grid[setting], each = numbers_in("--set", [values]), each.partition(",")[0]
+            others.append(each)
+        fixed: dict[str, Any] = {
+            "C": None,
+            "lam": None,
+            "gamma": gammas[0] or None,
+            "others": others,
+        }
+        first = ProblemOptions(**vars(self) | fixed)
+        return first.formulation(name, data), {key: each for key, each in grid.items() if each}
 
 
 @dataclass(frozen=True)
@@ -60,7 +89,10 @@ def tune(
     *,
     formulation: Annotated[
         str | None,
-        typer.Option("--formulation", "-f", help="Any with a C or a λ: soft, or with --lam hinge."),
+        typer.Option("--formulation", "-f", help="Any; by default soft, or with --lam hinge."),
+    ] = None,
+    scoring: Annotated[
+        str | None, _option("Choose by this scikit-learn scorer, such as f1.")
     ] = None,
     solver: Solver = "auto",
     tol: Tol = 1e-8,
@@ -73,16 +105,22 @@ def tune(
     splitting: SplitOptions,
     reading: DataOptions,
 ) -> None:
-    """Choose C or λ on held-out rows, then test the choice once."""
+    """Choose C, λ, γ or any setting on held-out rows, then test the choice once."""
     from qpsvm.studies import tune as study
+    from qpsvm.studies.grids import DEFAULT_PRICES
 
     require_destinations(save, plot, inputs=[file])
     require_picture(plot)
-    grid_of_C, grid_of_lam = numbers_in("-C", problem.C), numbers_in("--lam", problem.lam)
     raw = replace(reading, standardize=False)  # each training part is standardized on its own
     data = raw.for_kernel(problem.kernel).read_with_progress(file)
     name = formulation or ("hinge" if problem.lam else "soft")
-    chosen = replace(problem, C=None, lam=None).formulation(name, data)
+    chosen, grid = problem.formulation_and_grid(name, data)
+    if (
+        grid
+        and not grid.keys() & DEFAULT_PRICES.keys()
+        and chosen.price_name in chosen.get_params()
+    ):
+        grid[chosen.price_name] = list(DEFAULT_PRICES[chosen.price_name])
     # After a Ctrl-C, joblib's tracker cleans up for the workers, and need not say so.
     os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     tuning = with_progress(
@@ -90,8 +128,8 @@ def tune(
         lambda _: study.tune(
             chosen,
             data,
-            Cs=grid_of_C,
-            lams=grid_of_lam,
+            grid=grid or None,
+            scoring=scoring,
             standardize=reading.standardize,
             n_jobs=jobs,
             solver=solver,

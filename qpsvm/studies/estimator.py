@@ -168,6 +168,21 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
         self.kkt_ = solutions[0].kkt if len(solutions) == 1 else tuple(s.kkt for s in solutions)
 
 
+class KnownScores(ClassifierMixin, BaseEstimator):
+    """What a scikit-learn scorer needs of a classifier of ±1, on rows whose scores are known."""
+
+    classes_ = np.array([-1, 1])
+
+    def __init__(self, scores: Array) -> None:
+        self.scores = scores
+
+    def decision_function(self, X: Any) -> Array:
+        return self.scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return np.where(self.scores > 0, 1, -1)
+
+
 def _is_plain(values: object, dimensions: int) -> bool:
     if type(values) is not np.ndarray:
         return False

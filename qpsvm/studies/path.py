@@ -1,4 +1,4 @@
-"""One formulation over many values of C, each solve starting from its neighbour's answer."""
+"""One formulation over many values of a setting, each solved from its neighbour's answer."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from qpsvm.core.inputs import DataOptions, training_data
 from qpsvm.core.solution import Solution
 from qpsvm.core.solve import solve
 from qpsvm.kernels.rows import sharing_gram
+from qpsvm.studies.grids import Grid, as_grid
 from qpsvm.studies.shared_bands import shares_bands, solutions_between
 from qpsvm.studies.whole_path import whole_path
 from qpsvm.threads import threads_for
@@ -28,10 +29,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Path(text.Printed, Sequence[Solution]):
-    """A solution for each of `Cs`, in the order that they were given."""
+    """A solution for each of `values`, in the order that they were given."""
 
-    Cs: tuple[float, ...]
+    values: tuple[Any, ...]
     solutions: tuple[Solution, ...]
+    parameter: str = "C"
+
+    @property
+    def Cs(self) -> tuple[float, ...]:
+        if self.parameter != "C":
+            raise AttributeError(f"this path varies {self.parameter}: read its values")
+        return self.values
 
     @property
     def complete(self) -> bool:
@@ -70,14 +78,14 @@ class Path(text.Printed, Sequence[Solution]):
     def _rows(self) -> list[dict[str, Any]]:
         return [
             {
-                "C": C,
+                self.parameter: value,
                 "status": each.status,
                 "objective": each.objective,
                 "margin": each.margin,
                 "support_vectors": None if each.support is None else len(each.support),
                 "zero_one_risk": each.zero_one_risk,
             }
-            for C, each in zip(self.Cs, self.solutions, strict=True)
+            for value, each in zip(self.values, self.solutions, strict=True)
         ]
 
 
@@ -87,6 +95,7 @@ def path(
     y: Any = None,
     Cs: Iterable[float] | None = None,
     *,
+    grid: Grid | None = None,
     solver: str = "auto",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
@@ -95,7 +104,8 @@ def path(
 ) -> Any:
     """Solve at each of `Cs`, with warm starts. `time_limit` is for each solve.
 
-    Without `Cs`, follow the hinge's whole path, and return a `WholePath`. That stops at
+    `grid` gives the values of any one setting in their place, as in `grid={"gamma": [0.1, 1]}`.
+    With neither, follow the hinge's whole path, and return a `WholePath`. That stops at
     `max_breakpoints`, by default 100,000, or when `time_limit` has passed in all.
 
     `path(X, y, Cs)` takes the soft margin. The other keywords are those of `solve`.
@@ -103,21 +113,28 @@ def path(
     if not isinstance(formulation, Formulation):
         formulation, X, y, Cs = SoftMargin(), formulation, X, y if Cs is None else Cs
     data = training_data(formulation, X, y, options)
-    if Cs is None:
+    if not (varied := as_grid(grid, C=Cs)):
         if solver not in ("auto", "native"):
             raise InputError(f"the whole path is followed natively: to use {solver}, give Cs")
         most = 100_000 if max_breakpoints is None else max_breakpoints
         return whole_path(formulation, data, Goal.starting_now(tol, time_limit), most)
-    if not (values := tuple(Cs)):
-        raise InputError("Cs must be a list of at least one value of C")
+    (name, values), *more = varied.items()
+    if more:
+        raise InputError(f"a path varies one setting, not {' and '.join(varied)}: use tune")
     if max_breakpoints is not None:
         raise InputError("max_breakpoints is for the whole path: leave out it or Cs")
+    settings: dict[str, Any] = {"solver": solver, "tol": tol, "time_limit": time_limit}
+    if name != "C":
+        found: list[Solution] = []
+        with sharing_gram():
+            for each in [formulation.with_params(**{name: value}) for value in values]:
+                found.append(solve(each, data, warm_start=found[-1] if found else None, **settings))
+        return Path(tuple(values), tuple(found), name)
     formulations = {C: formulation.with_C(C, data.weights.sum()) for C in values}
     ascending = sorted(formulations)
     solved: dict[float, Solution] = {}
 
     def solve_at(C: float, near: Solution | None) -> Solution:
-        settings: dict[str, Any] = {"solver": solver, "tol": tol, "time_limit": time_limit}
         return solved.get(C) or solve(formulations[C], data, warm_start=near, **settings)
 
     soft = [C for C in ascending if math.isfinite(C)]

@@ -16,6 +16,7 @@ from qpsvm.core.solution import Solution
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import distinct, listing
 from qpsvm.io.readers.table import Table
+from qpsvm.studies.scores import Confusion
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +48,12 @@ class Predictions(text.Printed):
         return self.correct / self.scored if self.scored else None
 
     @property
+    def confusion(self) -> Confusion | None:
+        return (
+            Confusion.of(self.model.data.classes, self.truth, self.scores) if self.scored else None
+        )
+
+    @property
     def summary(self) -> str:
         classes, positives = self.model.data.classes, int(np.count_nonzero(self.scores > 0))
         counts = (
@@ -59,7 +66,7 @@ class Predictions(text.Printed):
             column = f" in {self.table.label_name!r}" if self.table.label_name else ""
             counted = f"{self.correct:,} of {self.scored:,}{column}"
             facts.append(("accuracy", f"{self.accuracy:.4f} ({counted})"))
-        return text.table(facts)
+        return text.table(facts) + (f"\n\n{self.confusion}" if self.scored else "")
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -67,6 +74,7 @@ class Predictions(text.Printed):
             "accuracy": self.accuracy,
             "correct": self.correct,
             "scored": self.scored,
+            "confusion": self.confusion,
             "label_name": self.table.label_name,
             "rows": self.rows,
             "ids": self.table.carried,

@@ -1,6 +1,7 @@
 """Divide the rows into training, validation and test parts."""
 
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -36,17 +37,23 @@ class Split:
 
 
 def split_rows(
-    data: Dataset, folds: Any, validation_size: float | None, test_size: float | None, seed: int
+    data: Dataset,
+    folds: Any,
+    validation_size: float | None,
+    test_size: float | None,
+    seed: int,
+    groups: Any = None,
 ) -> Split:
     """The parts that `tune` describes. Rows of no weight are in none of them."""
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
         raise InputError(f"seed must be a whole number from 0 to 2³² − 1, not {seed!r}")
     if folds is not None and validation_size is not None:
         raise InputError("the folds are the validation parts: give folds or validation_size")
-    rows = np.flatnonzero(data.weights)
+    rows, codes = np.flatnonzero(data.weights), None if groups is None else _codes(groups, data)
+    set_aside = _set_aside if codes is None else partial(_set_groups_aside, codes)
     if folds is None or isinstance(folds, Real) or hasattr(folds, "get_n_splits"):
         test_share = _share("test_size", test_size)
-        development, test = _set_aside(data, rows, test_share * len(rows), seed, "test")
+        development, test = set_aside(data, rows, test_share * len(rows), seed, "test")
         if folds is None:
             share = _share("validation_size", validation_size)
             if share == 0 or share + test_share >= 1:
@@ -54,9 +61,11 @@ def split_rows(
                     f"validation_size {share:g} and test_size {test_share:g} leave no "
                     f"{'training' if share else 'validation'} rows"
                 )
-            pairs = [Fold(*_set_aside(data, development, share * len(rows), seed, "validation"))]
+            pairs = [Fold(*set_aside(data, development, share * len(rows), seed, "validation"))]
         else:
-            pairs = _cross_validation(data, development, folds, seed)
+            pairs = _cross_validation(data, development, folds, seed, codes)
+    elif groups is not None:
+        raise InputError("folds of your own are used as they are: give those or groups")
     elif test_size:
         raise InputError("with folds of your own, the test part is the rows that no fold holds")
     else:
@@ -108,9 +117,41 @@ def _set_aside(
     return np.setdiff1d(rows, chosen, assume_unique=True), chosen
 
 
-def _cross_validation(data: Dataset, rows: Indices, splitter: Any, seed: int) -> list[Fold]:
+def _codes(groups: Any, data: Dataset) -> Indices:
+    """A number for the group of each row. `groups` follows the user's rows, before any left."""
+    import pandas as pd
+
+    codes = pd.factorize(pd.Series(groups))[0] if np.ndim(groups) == 1 else np.empty(0, np.intp)
+    if len(codes) != data.n and (data.source_rows is None or len(codes) <= data.row_numbers.max()):
+        raise InputError(
+            f"groups needs a value for each row of X, but its shape is {np.shape(groups)}"
+        )
+    codes = codes if len(codes) == data.n else codes[data.row_numbers]
+    if (codes < 0).any():
+        raise InputError(f"the group of row {data.row_numbers[codes.argmin()]} is missing")
+    return codes
+
+
+def _set_groups_aside(
+    codes: Indices, data: Dataset, rows: Indices, size: float, seed: int, purpose: str
+) -> tuple[Indices, Indices]:
+    """Whole groups, in random order, until they hold as near to `size` rows as they can."""
+    if not size:
+        return rows, rows[:0]
+    names, counts = np.unique(codes[rows], return_counts=True)
+    if len(names) < 2:
+        raise InputError(f"there are too few groups for a {purpose} part")
+    order = np.random.default_rng(seed).permutation(len(names))
+    taken = 1 + np.abs(counts[order].cumsum()[:-1] - size).argmin()
+    is_aside = np.isin(codes[rows], names[order[:taken]])
+    return rows[~is_aside], rows[is_aside]
+
+
+def _cross_validation(
+    data: Dataset, rows: Indices, splitter: Any, seed: int, codes: Indices | None
+) -> list[Fold]:
     if isinstance(splitter, Real):
-        from sklearn.model_selection import StratifiedKFold
+        from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
         if not isinstance(splitter, Integral) or splitter < 2:
             raise InputError(f"folds must be a whole number, 2 or more, not {splitter!r}")
@@ -120,11 +161,18 @@ def _cross_validation(data: Dataset, rows: Indices, splitter: Any, seed: int) ->
                 f"class {label!r} has only {count} outside the test part, too few rows for "
                 f"{splitter} folds: use fewer folds or a smaller test part"
             )
-        splitter = StratifiedKFold(splitter, shuffle=True, random_state=seed)
+        kind = StratifiedKFold if codes is None else StratifiedGroupKFold
+        splitter = kind(splitter, shuffle=True, random_state=seed)
     try:
-        return [Fold(rows[a], rows[b]) for a, b in splitter.split(rows[:, None], data.y[rows])]
+        pairs = splitter.split(rows[:, None], data.y[rows], *[] if codes is None else [codes[rows]])
+        folds = [Fold(rows[a], rows[b]) for a, b in pairs]
     except ValueError as error:
         raise InputError(f"{type(splitter).__name__} cannot split these rows: {error}") from None
+    if codes is not None and any(np.isin(codes[b], codes[a]).any() for a, b in folds):
+        raise InputError(f"{type(splitter).__name__} divides a group: use one that takes groups")
+    if not all(len(fold.validation) for fold in folds):
+        raise InputError(f"there are too few groups for {len(folds)} folds")
+    return folds
 
 
 def _given_folds(data: Dataset, given: Any) -> list[Fold]:

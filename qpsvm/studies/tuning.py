@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import os
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from formulations.errors import InputError
-from formulations.formulation import Formulation
+from formulations.formulation import Formulation, symbol
 from qpsvm import text
 from qpsvm.core.solution import Solution, Status
 from qpsvm.data.dataset import Dataset
+from qpsvm.studies.scores import Confusion, HeldOut, Scoring
 from qpsvm.studies.splits import Split
 
 if TYPE_CHECKING:
@@ -24,12 +27,13 @@ _TIE = 1e-12
 
 @dataclass(frozen=True)
 class Candidate:
-    """One value of the grid. Unless every fold was solved to `optimal`, its errors are NaN.
+    """One point of the grid. Unless every fold was solved to `optimal`, its errors are NaN.
 
     Errors are weighted shares of mistakes, over the rows of all folds together.
     """
 
     formulation: Formulation
+    params: dict[str, Any]  # the settings that the grid varies
     C: float
     lam: float
     status: Status
@@ -37,13 +41,22 @@ class Candidate:
     validation_error: float
     validation_std: float  # from fold to fold; NaN for a single split
     fold_errors: tuple[float, ...]
+    validation_score: float = math.nan  # by the `scoring`: the mean over the folds
+    confusion: Confusion | None = None
+
+    @property
+    def loss(self) -> float:
+        """What the choice makes least."""
+        return (
+            self.validation_error if math.isnan(self.validation_score) else -self.validation_score
+        )
 
 
 def best_of(candidates: tuple[Candidate, ...]) -> tuple[Candidate, ...]:
-    """The verified candidates that share the least validation error, in their given order."""
+    """The verified candidates that do best in validation, in their given order."""
     verified = [each for each in candidates if each.status is Status.OPTIMAL]
-    least = min((each.validation_error for each in verified), default=0.0)
-    return tuple(each for each in verified if each.validation_error <= least * (1 + _TIE))
+    least = min((each.loss for each in verified), default=0.0)
+    return tuple(each for each in verified if each.loss <= least + _TIE * abs(least))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,12 +70,50 @@ class Tuning(text.Printed):
     split: Split
     candidates: tuple[Candidate, ...]
     solution: Solution | None
-    test_error: float | None
+    test: HeldOut | None
+    scoring: Scoring | None = None
 
     @property
     def parameter(self) -> str:
-        """What was held fixed from fold to fold: "lam" for the hinge form, else "C"."""
-        return self.candidates[0].formulation.price_name
+        """The first setting of the grid: "C" or, for the hinge form, "lam", if that is varied."""
+        return next(iter(self.candidates[0].params))
+
+    @property
+    def params(self) -> dict[str, Any] | None:
+        """The choice, by name."""
+        return None if self.best is None else dict(self.best.params)
+
+    @property
+    def test_error(self) -> float | None:
+        return None if self.test is None else self.test.error
+
+    @property
+    def test_score(self) -> float | None:
+        return None if self.test is None or self.scoring is None else self.test.score
+
+    @property
+    def confusion(self) -> Confusion | None:
+        """Of the test part or, if there is none, of the choice's validation rows."""
+        if len(self.split.test):
+            return None if self.test is None else self.test.confusion
+        return None if self.best is None else self.best.confusion
+
+    @property
+    def varied(self) -> dict[str, list[Any]]:
+        """The values of each setting that has several, or else of the first."""
+        found: dict[str, list[Any]] = {name: [] for name in self.candidates[0].params}
+        for name, values in found.items():
+            for each in self.candidates:
+                values += [each.params[name]] * (each.params[name] not in values)
+        several = {name: values for name, values in found.items() if len(values) > 1}
+        return several or {self.parameter: found[self.parameter]}
+
+    @property
+    def measure(self) -> str:
+        """What the choice was made by, in words."""
+        if self.scoring is None:
+            return "validation error"
+        return f"validation {self.scoring if isinstance(self.scoring, str) else 'score'}"
 
     @property
     def best(self) -> Candidate | None:
@@ -70,8 +121,8 @@ class Tuning(text.Printed):
 
     @property
     def ties(self) -> tuple[float, ...]:
-        """Each value of the parameter that has the least validation error; the first is chosen."""
-        return tuple(getattr(each, self.parameter) for each in best_of(self.candidates))
+        """The parameter's value at each candidate that does best; the first is chosen."""
+        return tuple(each.params[self.parameter] for each in best_of(self.candidates))
 
     @property
     def C(self) -> float | None:
@@ -104,9 +155,12 @@ class Tuning(text.Printed):
             notes.append("Nothing was chosen: no value gave a verified classifier on every fold.")
         elif self.solution.status is not Status.OPTIMAL:
             notes.append(f"The refit ended {self.solution.status}. {self.solution.message}")
-        ends = (self.candidates[0], self.candidates[-1])
-        if ties and len(self.candidates) > 2 and ties[0] in ends and ties[0].lam > 0:
-            notes.append("The choice is at an end of the grid: a better value may lie beyond it.")
+        for name, values in self.varied.items() if ties else ():
+            ends, chosen = (values[0], values[-1]), ties[0].params[name]
+            if len(values) > 2 and isinstance(chosen, Real) and math.inf != chosen in ends:
+                notes.append(
+                    f"{symbol(name)} is at an end of the grid: a better value may lie beyond it."
+                )
         return "\n".join(notes)
 
     @cached_property
@@ -116,7 +170,7 @@ class Tuning(text.Printed):
         return pd.DataFrame(self._rows())
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the validation curve."""
+        """Draw the validation curve or, for two settings, a heat map."""
         from qpsvm.display.curves import plot_tuning
 
         return plot_tuning(self, ax)
@@ -129,7 +183,8 @@ class Tuning(text.Printed):
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes by name, as `--json` gives them."""
-        names = "ok message parameter C lam ties validation_error test_error solution"
+        names = "ok message parameter params C lam ties validation_error test_error test_score "
+        names += "confusion solution"
         return {name: getattr(self, name) for name in names.split()} | {
             "label_name": self.data.label_name,
             "table": self._rows(),
@@ -137,19 +192,22 @@ class Tuning(text.Printed):
         }
 
     def __str__(self) -> str:
-        name = "λ" if self.parameter == "lam" else "C"
-        columns = {self.parameter: name, "training_error": "training error"}
-        columns["validation_error"] = "validation error"
+        columns = {name: symbol(name) for name in self.varied}
+        heading = f"Choosing {' and '.join(columns.values())} on {self.data.summary}\n{self.split}"
+        columns |= {"training_error": "training error", "validation_error": "validation error"}
         if len(self.split.folds) > 1:
             columns["validation_std"] = "std"
+        if self.scoring is not None:
+            columns["validation_score"] = self.measure
         lines = [[*columns.values(), ""]]
         for row in self._rows():
             remark = "chosen" if row["chosen"] else "tied" if row["tied"] else ""
             remark = remark if row["status"] is Status.OPTIMAL else row["status"]
             lines.append([*(text.cell(row[key], 4) for key in columns), remark])
-        heading = f"Choosing {name} on {self.data.summary}\n{self.split}"
-        parts = (heading, text.table(lines), text.table(self._facts()), self.message)
-        return "\n\n".join(part for part in parts if part)
+        part = "test" if len(self.split.test) else "validation"
+        confusion = f"The {part} rows:\n{self.confusion}" if self.confusion else ""
+        parts = (heading, text.table(lines), text.table(self._facts()), confusion, self.message)
+        return "\n\n".join(filter(None, parts))
 
     def _facts(self) -> list[tuple[str, str]]:
         if self.solution is None:
@@ -160,6 +218,8 @@ class Tuning(text.Printed):
             ("chosen", f"{self.solution.formulation!r}{tied}"),
             ("refit", f"{self.solution.status} on {self.solution.data.n:,} rows{standardized}"),
             ("test error", text.cell(self.test_error, 4)),
+            *[(self.measure.replace("validation", "test"), text.cell(self.test_score, 4))]
+            * bool(self.scoring),
         ]
 
     def _unverified(self) -> list[Candidate]:
@@ -167,12 +227,12 @@ class Tuning(text.Printed):
         return [each for each in self.candidates if each.status not in settled]
 
     def _rows(self) -> list[dict[str, Any]]:
-        names, ties = "C lam status training_error validation_error validation_std", self.ties
+        names = "C lam status training_error validation_error validation_std"
+        names += " validation_score" * (self.scoring is not None)
+        ties = [*map(id, best_of(self.candidates))]
         return [
-            {name: getattr(each, name) for name in names.split()}
-            | {
-                "tied": getattr(each, self.parameter) in ties,
-                "chosen": getattr(each, self.parameter) in ties[:1],
-            }
+            each.params
+            | {name: getattr(each, name) for name in names.split()}
+            | {"tied": id(each) in ties, "chosen": id(each) in ties[:1]}
             for each in self.candidates
         ]

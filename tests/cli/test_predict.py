@@ -77,7 +77,7 @@ def test_predictions_are_written_with_no_formulas():
     result = run("predict", "model", "data.csv", "-o", "out.csv")
     written = pd.read_csv("out.csv")
     assert "accuracy" in result.stdout
-    assert len(result.stdout.splitlines()) == 3
+    assert len(result.stdout.splitlines()) == 7
     assert set(written.prediction) == {"'=up", "not =up"}
     assert set(written.label) == {"'=up", "down", "low"}
     assert written.score.tolist() == predicted("data.csv")[0]["scores"]

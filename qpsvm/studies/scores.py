@@ -1,0 +1,102 @@
+"""How well a classifier labels rows that it was not trained on."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formulations.base import Array, Indices
+from formulations.errors import InputError
+from qpsvm import text
+from qpsvm.core.solution import Solution
+from qpsvm.data.dataset import Dataset
+from qpsvm.data.labels import Classes
+
+Scoring = str | Callable[..., float]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Confusion(text.Printed):
+    """`counts[i, j]` rows of class `labels[i]` were predicted as `labels[j]`."""
+
+    labels: tuple[Any, ...]
+    counts: Indices
+
+    @classmethod
+    def of(cls, classes: Classes, truth: Array, scores: Array) -> "Confusion":
+        """`truth` is ±1, or 0 for a row that does not count. A score of exactly 0 is a mistake."""
+        is_right = truth * scores > 0
+        cells = np.where(truth > 0, 2 + is_right, 1 - is_right)[truth != 0]
+        return cls(
+            (classes.negative, classes.positive), np.bincount(cells, minlength=4).reshape(2, 2)
+        )
+
+    @property
+    def recall(self) -> dict[Any, float]:
+        """For each class, the share of its rows that were predicted as it."""
+        shares = (
+            line[k] / line.sum() if line.any() else math.nan for k, line in enumerate(self.counts)
+        )
+        return dict(zip(self.labels, map(float, shares), strict=True))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"labels": self.labels, "counts": self.counts, "recall": [*self.recall.values()]}
+
+    def __add__(self, other: "Confusion") -> "Confusion":
+        return Confusion(self.labels, self.counts + other.counts)
+
+    def __str__(self) -> str:
+        header = ["true class", *(f"as {label!r}" for label in self.labels), "recall"]
+        lines = (
+            [repr(label), *(f"{count:,}" for count in line), text.cell(recall, 4)]
+            for (label, recall), line in zip(self.recall.items(), self.counts, strict=True)
+        )
+        return text.table([header, *lines])
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """`error` is the weighted share of mistakes, and `score` is NaN without a `scoring`."""
+
+    error: float
+    score: float
+    confusion: Confusion
+
+    @classmethod
+    def of(cls, solution: Solution, rows: Dataset, scoring: Scoring | None) -> "HeldOut":
+        scores = solution.decision_function(rows.X)
+        error = float(rows.weights @ (rows.y * scores <= 0) / rows.weights.sum())
+        score = math.nan if scoring is None else _scored(scoring, rows, scores)
+        return cls(error, score, Confusion.of(rows.classes, rows.y, scores))
+
+
+def scorer_for(scoring: Scoring) -> Callable[..., float]:
+    from sklearn.metrics import get_scorer
+
+    try:
+        return get_scorer(scoring)
+    except ValueError:
+        raise InputError(
+            f"scoring is a scikit-learn scorer or its name, such as 'f1', 'balanced_accuracy' or "
+            f"'roc_auc', not {scoring!r}"
+        ) from None
+
+
+def _scored(scoring: Scoring, rows: Dataset, scores: Array) -> float:
+    """The scorer sees the labels ±1, so that its positive class is ours."""
+    from qpsvm.studies.estimator import KnownScores
+
+    weights = {} if (rows.counts == 1).all() else {"sample_weight": rows.counts}
+    try:
+        score = float(
+            scorer_for(scoring)(KnownScores(scores), rows.X, rows.y.astype(int), **weights)
+        )
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"scoring={scoring!r} cannot score an SVM on these rows: {error}"
+        ) from None
+    if math.isnan(score):
+        raise InputError(f"scoring={scoring!r} has no value on one of the parts: use larger ones")
+    return score
