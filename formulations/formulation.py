@@ -109,6 +109,9 @@ class Formulation(ABC):
             raise InputError(f"{self!r} has no {unknown[0]} to vary; it has {', '.join(known)}")
         return replace(changed, kernel=replace(kernel, **rest)) if rest else changed  # type: ignore[type-var]
 
+    def __sklearn_clone__(self) -> Self:
+        return self  # it cannot be changed
+
     @property
     def price_name(self) -> str:
         """The setting that weighs the loss against the penalty."""

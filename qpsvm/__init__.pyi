@@ -28,6 +28,7 @@ from ._mathematics import lam_from_C as lam_from_C
 from ._mathematics import losses as losses
 from .auditing.audit import audit as audit
 from .auditing.check import check as check
+from .auditing.parts import Verdicts as Verdicts
 from .auditing.verdict import Verdict as Verdict
 from .bench.generators import generate as generate
 from .bench.grid import WarmSequence as WarmSequence

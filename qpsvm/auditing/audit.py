@@ -1,6 +1,7 @@
 """`audit`: judge a fitted model against the problem that it was itself asked to solve."""
 
 from dataclasses import replace
+from functools import partial
 from inspect import signature
 from typing import Any
 
@@ -13,6 +14,7 @@ from formulations.kernels import RBF, Kernel, Polynomial, as_kernel
 from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm.auditing.candidate import as_candidate
 from qpsvm.auditing.judge import judge_of, liblinear_judge
+from qpsvm.auditing.parts import Verdicts, each_changed, pairs_of
 from qpsvm.auditing.support_vectors import alpha_at, alpha_by_row
 from qpsvm.auditing.training_rows import (
     PIPELINE_DOUBT,
@@ -27,6 +29,7 @@ from qpsvm.core.solution import Solution
 from qpsvm.data.dataset import Dataset, as_dataset
 from qpsvm.data.labels import as_labels, distinct, listing
 from qpsvm.data.matrix import as_matrix, column_names, is_sparse
+from qpsvm.data.weights import as_weights
 
 
 def audit(
@@ -37,9 +40,10 @@ def audit(
     sample_weight: Any = None,
     extra: Any = None,
     tol: float = DEFAULT_TOL,
-) -> Verdict:
-    """Judge a fitted binary `SVC`, `NuSVC`, `LinearSVC` or `SVMClassifier`, or a `Solution`.
+) -> Any:
+    """Judge a fitted `SVC`, `NuSVC`, `LinearSVC` or `SVMClassifier`, or a `Solution`.
 
+    It returns a `Verdict` or, for several classes or a `CalibratedClassifierCV`, `Verdicts`.
     The model may end a `Pipeline` or be the best of a search. scikit-learn's models do not record
     their `sample_weight`, so pass what `fit` was given; likewise a solution's `extra`. Where there
     are signs that it was fitted on other rows or weights, the verdict is "cannot tell".
@@ -48,6 +52,10 @@ def audit(
         data = labelled_as(model, X, y, sample_weight=sample_weight, extra=extra)
         return audit_solution(model, model.formulation, data, tol, sample_weight is not None)
     last, rows = last_step(model, X)
+    if hasattr(last, "calibrated_classifiers_"):
+        if rows_at_fit(model, X, y) is not None:
+            raise InputError(f"cannot tell. {PIPELINE_DOUBT}")
+        return _audit_calibrated(last, rows, y, sample_weight, tol)
     try:
         verdict = _audit_estimator(last, rows, y, sample_weight, tol)
     except InputError:
@@ -62,12 +70,40 @@ def audit(
     if verdict.ok:
         return verdict
     if (refitted := rows_at_fit(model, X, y)) is None:
-        return replace(verdict, doubt=weights_doubt(verdict))
+        return each_changed(verdict, lambda each: replace(each, doubt=weights_doubt(each)))
     again = _audit_estimator(last, refitted, y, sample_weight, tol)
-    return again if again.ok else replace(again, doubt=PIPELINE_DOUBT)
+    return each_changed(again, lambda each: replace(each, doubt=PIPELINE_DOUBT))
 
 
-def _audit_estimator(model: Any, X: Any, y: Any, sample_weight: Any, tol: float) -> Verdict:
+def _audit_calibrated(model: Any, X: Any, y: Any, sample_weight: Any, tol: float) -> Verdicts:
+    """Each of its classifiers was fitted on the training part of a fold, or the only one on all."""
+    from sklearn.model_selection import check_cv
+    from sklearn.utils import _safe_indexing as rows_of
+    from sklearn.utils import get_tags
+
+    fitted, labels = [each.estimator for each in model.calibrated_classifiers_], np.asarray(y)
+    if type(fitted[0]).__name__ == "FrozenEstimator" or isinstance(model.cv, str):
+        raise InputError("this model was fitted before it was calibrated: audit it on its own rows")
+    folds, again = [np.arange(len(labels))], None
+    if model.ensemble:
+        splitter = check_cv(model.cv, labels, classifier=True)
+        folds, again = ([rows for rows, _ in splitter.split(X, labels)] for _ in range(2))
+    if len(folds) != len(fitted) or not all(map(np.array_equal, folds, again or folds)):
+        raise InputError("cannot tell. Its folds cannot be made again: give its cv a fixed seed")
+    parts: dict[str, Verdict] = {}
+    for number, (each, rows) in enumerate(zip(fitted, folds, strict=True)):
+        own = rows_of(X, rows)
+        own = rows_of(own, rows, axis=1) if get_tags(each).input_tags.pairwise else own
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        found = audit(each, own, labels[rows], sample_weight=weights, tol=tol)
+        inner = found.parts if isinstance(found, Verdicts) else {"": found}
+        parts |= {f"fold {number}, {name}".removesuffix(", "): v for name, v in inner.items()}
+    return Verdicts(parts)
+
+
+def _audit_estimator(
+    model: Any, X: Any, y: Any, sample_weight: Any, tol: float
+) -> Verdict | Verdicts:
     from sklearn.svm import SVC, LinearSVC, NuSVC
 
     from qpsvm.studies.estimator import SVMClassifier
@@ -81,21 +117,44 @@ def _audit_estimator(model: Any, X: Any, y: Any, sample_weight: Any, tol: float)
     if not hasattr(model, "classes_"):
         raise InputError(f"this {name} is not fitted")
     classes = model.classes_.tolist()
-    if len(classes) != 2:
-        raise InputError(f"this {name} has {len(classes)} classes, and audit takes two")
     matrix = as_matrix(X)
     columns = getattr(model, "n_features_in_", matrix.shape[1])  # a kernel function leaves none
     _require_columns(X, columns, getattr(model, "feature_names_in_", None))
-    if (present := distinct(as_labels(y, matrix.shape[0]))) != classes:
+    if (present := distinct(labels := as_labels(y, matrix.shape[0]))) != classes:
         raise InputError(f"y has the classes {listing(present)}, and the model {listing(classes)}")
-    if isinstance(model, SVMClassifier):
-        data = as_dataset(matrix, y, sample_weight=sample_weight, class_weight=model.class_weight)
-        signed, theta = model.dual_coef_[0], getattr(model, "coef_", None)
-        alpha = alpha_at(data, model.support_.astype(np.intp), signed, skips_weightless=False)
-        candidate = as_candidate(data, theta, model.intercept_, alpha)
-        return verdict_on(judge_of(model._formulation(), data, tol), candidate)
-    data = as_dataset(matrix, y, sample_weight=sample_weight)
-    return (_audit_linear_svc if isinstance(model, LinearSVC) else _audit_svc)(model, data, tol)
+    part_of, parts = partial(as_dataset, matrix, labels, sample_weight=sample_weight), {}
+    if isinstance(model, SVC | NuSVC):
+        if model.shape_fit_[0] != len(labels):
+            raise InputError(
+                f"the model was fitted on {model.shape_fit_[0]:,} rows, not {len(labels):,}"
+            )
+        if len(classes) == 2:
+            return _audit_svc(model, part_of(), tol)
+        for pair, alone in pairs_of(model, labels, as_weights(sample_weight, len(labels))):
+            data = part_of(classes=pair, positive=pair[1])
+            parts[f"{pair[1]!r} against {pair[0]!r}"] = _audit_svc(alone, data, tol)
+        return Verdicts(parts)
+    for line, label in enumerate(classes[1:] if len(classes) == 2 else classes):
+        if isinstance(model, LinearSVC):
+            found = _audit_linear_svc(model, line, labels, part_of(positive=label), tol)
+        else:
+            found = _audit_own(
+                model, line, part_of(positive=label, class_weight=model.class_weight), tol
+            )
+        parts[f"{label!r} against the rest"] = found
+    return found if len(classes) == 2 else Verdicts(parts)
+
+
+def _audit_own(model: Any, line: int, data: Dataset, tol: float) -> Verdict:
+    judge = judge_of(model._formulation(), data, tol)
+    alpha: Any = None
+    signed, support = model.dual_coef_[line], model.support_.astype(np.intp)
+    if judge.form is not None and judge.form.loss.lo and support.max(initial=0) < data.n:
+        alpha = np.bincount(support, signed * data.y[support], data.n)  # it may be negative
+    elif judge.problem.checks_alpha:
+        alpha = alpha_at(data, support, signed, skips_weightless=False)
+    theta = model.coef_[line] if hasattr(model, "coef_") else None
+    return verdict_on(judge, as_candidate(data, theta, model.intercept_[line], alpha))
 
 
 def labelled_as(solution: Solution, X: Any, y: Any, **weighting: Any) -> Dataset:
@@ -153,8 +212,6 @@ def _with_class_weights(data: Dataset, factors: Array) -> Dataset:
 
 
 def _audit_svc(model: Any, data: Dataset, tol: float) -> Verdict:
-    if model.shape_fit_[0] != data.n:
-        raise InputError(f"the model was fitted on {model.shape_fit_[0]:,} rows, not {data.n:,}")
     if not model.nu:  # NuSVC takes class weights, and LIBSVM's ν-SVM never reads them
         data = _with_class_weights(data, model.class_weight_)
     signed = model.dual_coef_
@@ -186,7 +243,7 @@ def _kernel(model: Any) -> Kernel | None:
     return as_kernel(model.kernel)
 
 
-def _audit_linear_svc(model: Any, data: Dataset, tol: float) -> Verdict:
+def _audit_linear_svc(model: Any, line: int, labels: Any, data: Dataset, tol: float) -> Verdict:
     from sklearn.utils.class_weight import compute_class_weight
 
     if model.multi_class != "ovr":
@@ -194,10 +251,14 @@ def _audit_linear_svc(model: Any, data: Dataset, tol: float) -> Verdict:
     # "balanced" counts the sample weights from scikit-learn 1.7 on, as the fit did.
     counts_weights = "sample_weight" in signature(compute_class_weight).parameters
     weighting = {"sample_weight": data.weights} if counts_weights else {}
-    labels = model.classes_[(data.y > 0).astype(np.intp)]
     factors = compute_class_weight(
-        model.class_weight, classes=model.classes_, y=labels, **weighting
+        model.class_weight,
+        classes=model.classes_,
+        y=np.asarray(labels, model.classes_.dtype),
+        **weighting,
     )
+    if len(factors) > 2:  # LIBLINEAR gives the rest no class's weight
+        factors = np.array([1.0, factors[line]])
     judge = liblinear_judge(
         _with_class_weights(data, factors),
         tol,
@@ -206,4 +267,5 @@ def _audit_linear_svc(model: Any, data: Dataset, tol: float) -> Verdict:
         l1=model.penalty == "l1",
         bias=model.intercept_scaling if model.fit_intercept else 0.0,
     )
-    return verdict_on(judge, as_candidate(data, model.coef_, model.intercept_))
+    theta0 = model.intercept_[line] if model.fit_intercept else 0.0
+    return verdict_on(judge, as_candidate(data, model.coef_[[line]], theta0))

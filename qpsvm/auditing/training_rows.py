@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from formulations.common_form import HINGE
 from formulations.errors import InputError
 from qpsvm.auditing.verdict import Verdict
 from qpsvm.core.solution import Solution
@@ -74,7 +75,12 @@ def solution_doubt(solution: Solution, verdict: Verdict, weighted: bool) -> str:
 def weights_doubt(verdict: Verdict) -> str:
     """A row inside the margin has its cost for α, so α shows the weights that the fit had."""
     judge, alpha = verdict.judge, verdict.candidate.alpha
-    if alpha is None or judge.form is None or not np.isfinite(judge.form.C):
+    if (
+        alpha is None
+        or judge.form is None
+        or judge.form.loss != HINGE
+        or not np.isfinite(judge.form.C)
+    ):
         return ""
     shown, given = alpha / judge.form.C, judge.data.weights
     weights = np.where((verdict.answer.margins < _INSIDE) | (shown > given), shown, given)

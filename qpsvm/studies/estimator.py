@@ -20,6 +20,7 @@ from formulations.formulation import Formulation
 from formulations.kernels import RBF, Gamma, Polynomial, Precomputed, as_kernel
 from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm.core.attempt import DEFAULT_TOL
+from qpsvm.core.inputs import require_formulation
 from qpsvm.core.solution import Solution, Status
 from qpsvm.core.solve import solve
 from qpsvm.data.labels import as_labels, distinct
@@ -36,6 +37,9 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
     `degree` and `coef0` as in `SVC`; or a qpsvm kernel, or a function of two matrices. `n_jobs`
     shares out the classes. The other parameters are those of `solve`.
 
+    `formulation` takes the place of the soft margin, and so of C, the kernel and the offset. Its
+    settings, and its kernel's, are parameters such as `formulation__C` and `formulation__gamma`.
+
     `coef_`, `intercept_`, `dual_coef_`, `support_`, `support_vectors_` and `n_support_` are as in
     `SVC`, with a line per class when there are several. `kkt_` is the check, or a tuple of them.
     A fit that is not verified warns; one that finds no classifier raises.
@@ -45,6 +49,7 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
         self,
         C: float = 1.0,
         *,
+        formulation: Formulation | None = None,
         kernel: Any = "linear",
         gamma: Gamma = "scale",
         degree: int = 3,
@@ -57,6 +62,7 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
         n_jobs: int | None = None,
     ) -> None:
         self.C = C
+        self.formulation = formulation
         self.kernel = kernel
         self.gamma = gamma
         self.degree = degree
@@ -98,6 +104,17 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
         self._keep(solutions, X, y)
         return self
 
+    def set_params(self, **params: Any) -> Self:
+        """A formulation cannot be changed, so a changed copy takes its place."""
+        prefix = "formulation__"
+        own = {k.removeprefix(prefix): params.pop(k) for k in [*params] if k.startswith(prefix)}
+        super().set_params(**params)
+        if own:
+            if self.formulation is None:
+                raise InputError(f"{prefix}{min(own)} needs a formulation")
+            self.formulation = self.formulation.with_params(**own)
+        return self
+
     @property
     def coef_(self) -> Array:
         check_is_fitted(self)
@@ -130,11 +147,19 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         named = isinstance(self.kernel, str) and self.kernel.lower() == "precomputed"
-        tags.input_tags.pairwise = named or isinstance(self.kernel, Precomputed)
+        kernel = getattr(self.formulation, "kernel", self.kernel)
+        tags.input_tags.pairwise = named or isinstance(kernel, Precomputed)
         tags.input_tags.sparse = True
         return tags
 
     def _formulation(self) -> Formulation:
+        if self.formulation is not None:
+            require_formulation(self.formulation)
+            plain = SVMClassifier()
+            for name in ("C", "kernel", "gamma", "degree", "coef0", "offset"):
+                if not np.array_equal(getattr(self, name), getattr(plain, name)):
+                    raise InputError(f"with a formulation, set {name} there: formulation__{name}")
+            return self.formulation
         kernel = as_kernel(self.kernel)
         if kernel is None:
             return SoftMargin(self.C, offset=self.offset)
@@ -148,8 +173,8 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
 
     def _keep(self, solutions: list[Solution], X: Matrix, y: NDArray[Any]) -> None:
         """Copy out the model, so that the estimator does not hold on to the training data."""
-        alphas: list[Any] = [each.alpha for each in solutions]
-        used = np.flatnonzero(np.logical_or.reduce([alpha > 0 for alpha in alphas]))
+        alphas: list[Any] = [np.zeros(len(y)) if s.alpha is None else s.alpha for s in solutions]
+        used = np.flatnonzero(np.logical_or.reduce([alpha != 0 for alpha in alphas]))
         labels = y[used]
         by_class = [used.compress(labels == label) for label in self.classes_]
         support = np.concatenate(by_class)

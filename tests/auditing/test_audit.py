@@ -171,7 +171,7 @@ FRAME = pd.DataFrame(X, columns=list("abc"))
     [
         (SVC(), X, y, "not fitted"),
         (LogisticRegression().fit(X, y), X, y, "not LogisticRegression"),
-        (SVC().fit(X, np.arange(65) % 3), X, y, "3 classes"),
+        (SVC().fit(X, np.arange(65) % 3), X, y, "y has the classes"),
         (SVC(kernel="sigmoid").fit(X, y), X, y, "sigmoid"),
         (LinearSVC(multi_class="crammer_singer").fit(X, y), X, y, "crammer_singer"),
         (LinearSVC().fit(FRAME, y), FRAME[list("cba")], y, "in its order"),

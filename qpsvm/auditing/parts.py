@@ -1,0 +1,89 @@
+"""A model of several classes, or of several folds, judged part by part."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from formulations.base import Array
+from qpsvm import text
+from qpsvm.auditing.verdict import Verdict, percent
+from qpsvm.data.matrix import is_sparse
+
+_WORST_FIRST = ("not optimal", "not verified", "cannot tell")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Verdicts(text.Printed):
+    """A `Verdict` for each of the two-class problems that a model is made of, by name."""
+
+    parts: Mapping[str, Verdict]
+
+    @property
+    def ok(self) -> bool:
+        return all(each.ok for each in self.parts.values())
+
+    @property
+    def verdict(self) -> str:
+        """That of the worst part."""
+        found = {each.verdict for each in self.parts.values()}
+        return next(filter(found.__contains__, _WORST_FIRST), "optimal")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"ok": self.ok, "verdict": self.verdict, "parts": dict(self.parts)}
+
+    def __str__(self) -> str:
+        lines = [("part", "verdict", "excess", "changed predictions")]
+        for name, each in self.parts.items():
+            changed = text.cell(each.changed_predictions)
+            lines.append((name, each.verdict, percent(each.excess), changed))
+        passed = sum(each.ok for each in self.parts.values())
+        heading = f"{self.verdict}: {passed} of {len(self.parts)} parts are optimal"
+        reasons = [f"{k}: {v.diagnosis}" for k, v in self.parts.items() if v.diagnosis][:1]
+        return "\n\n".join([f"{heading}\n{text.table(lines)}", *map(text.printable, reasons)])
+
+
+def each_changed(
+    found: Verdict | Verdicts, change: Callable[[Verdict], Verdict]
+) -> Verdict | Verdicts:
+    """With `change` made to every verdict that fails."""
+    if isinstance(found, Verdict):
+        return found if found.ok else change(found)
+    return Verdicts({name: each if each.ok else change(each) for name, each in found.parts.items()})
+
+
+def pairs_of(model: Any, labels: Any, weights: Array) -> Iterator[tuple[tuple[Any, Any], Any]]:
+    """Each pair of an `SVC`'s classes, with what an `SVC` fitted on that pair alone would hold.
+
+    LIBSVM keeps, for a vector of class i, its coefficient against each other class in turn. Its
+    score is positive for the lesser class, and a two-class `SVC`'s for the greater.
+    """
+    classes, signed, vectors = model.classes_.tolist(), model.dual_coef_, model.support_vectors_
+    signed = signed.toarray() if is_sparse(signed) else signed
+    owners = np.repeat(np.arange(len(classes)), model.n_support_)
+    thetas = model.coef_ if model.kernel == "linear" else None
+    shared = {
+        name: getattr(model, name) for name in ("C", "nu", "kernel", "_gamma", "degree", "coef0")
+    }
+    for place, (i, j) in enumerate(combinations(range(len(classes)), 2)):
+        coefficients = -np.select([owners == i, owners == j], [signed[j - 1], signed[i]])
+        used, in_pair = (
+            np.flatnonzero(coefficients),
+            (labels == classes[i]) | (labels == classes[j]),
+        )
+        yield (
+            (classes[i], classes[j]),
+            SimpleNamespace(
+                **shared,
+                class_weight_=model.class_weight_[[i, j]],
+                dual_coef_=coefficients[used],
+                support_vectors_=vectors[used] if vectors.shape[0] else vectors,
+                support_=np.cumsum(in_pair[weights > 0]).take(model.support_[used], mode="clip")
+                - 1,
+                coef_=None if thetas is None else -thetas[place],
+                intercept_=-model.intercept_[place],
+            ),
+        )
