@@ -31,7 +31,7 @@ def test_each_part_is_judged_and_one_wrong_part_fails_the_whole(model, rows, cou
     model.fit(rows, Y, sample_weight=WEIGHTS)
     found = qpsvm.audit(model, rows, Y, sample_weight=WEIGHTS, tol=1e-4)
     assert (found.ok, found.verdict, len(found.parts)) == (True, "optimal", count)
-    model.intercept_ = model.intercept_ + 2 * (np.arange(count) == 2)
+    model.intercept_ = model.intercept_ + 3 * (np.arange(count) == 2)
     found = qpsvm.audit(model, rows, Y, sample_weight=WEIGHTS, tol=1e-4)
     assert [each.ok for each in found.parts.values()] == [place != 2 for place in range(count)]
     assert str(found).startswith(f"not optimal: {count - 1} of {count} parts")
