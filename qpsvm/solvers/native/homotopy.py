@@ -24,7 +24,7 @@ LABEL, COST, SHARE, OPEN, ROLE = range(5)
 # The entries of the state, which carries over from one call to the next.
 C, OFFSET, SIZE, STEPS, CHANGES, STALLS = range(6)
 # The entries of a record: where a stretch of the path begins, and what holds there.
-AT, THETA0, SQUARE, MISTAKES, THETA = range(5)
+AT, THETA0, SQUARE, THETA = range(4)
 
 
 def follow(
@@ -46,7 +46,8 @@ def follow(
     Then θ stands for the rows' scores less θ₀. `held` has the basis's lines of F, from index 1 on.
     A change is a record's number, a row and its new role.
     """
-    y, costs, share, is_open, role = table[0], table[1], table[2], table[3], table[4]
+    y, costs, share = table[LABEL], table[COST], table[SHARE]
+    is_open, role = table[OPEN], table[ROLE]
     n, size, price, theta0 = len(y), int(state[SIZE]), state[C], state[OFFSET]
     paying = y * costs * share
     drift, imbalance = paying @ F, paying.sum()
@@ -113,7 +114,6 @@ def follow(
                 record = records[steps]
                 record[AT], record[THETA0] = price, theta0
                 record[SQUARE] = price * (paying @ scores) + u[1 : size + 1] @ scores[rows]
-                record[MISTAKES] = costs @ (beyond <= -1).astype(np.float64)
                 record[THETA:] = theta[: len(record) - THETA]
                 steps += 1
         state[STALLS] += 1
@@ -130,7 +130,6 @@ def follow(
         if len(found):  # it leaves, at a bound
             place = found[0] + 1
             share[row] = 1.0 * (to_top[place - 1] < to_zero[place - 1])
-            is_open[rows] = 1.0
             is_open[:] = 1.0
             pivot, rest = matrix[place].copy(), size
             if size > offset:
