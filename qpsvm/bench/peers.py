@@ -99,7 +99,7 @@ class Liblinear(_ScikitLearn):
     def solve(self, call: Call) -> Reply:
         from sklearn.svm import LinearSVC
 
-        formulation, data, tolerance, watch, _ = call
+        formulation, data = call.formulation, call.data
         form, loss = formulation.common_form(data), "squared_hinge"
         if form is None or form.loss != squared_hinge() or not form.penalty.is_plain:
             form, loss = soft_margin_form(formulation, data), "hinge"
@@ -108,13 +108,9 @@ class Liblinear(_ScikitLearn):
         C, weights = _scaled_costs(_linear(form, bool(self.bias)), data)
         model = LinearSVC(C=C, loss=loss, dual=self.dual, fit_intercept=form.offset, random_state=0)
         model.set_params(intercept_scaling=self.bias or 1.0)
-        if tolerance is not None:
-            model.set_params(tol=tolerance, max_iter=ENDLESS)
-        X = _as_they_like(data.X)
-        with watch:
-            model.fit(X, data.y, sample_weight=weights)
+        claim = _fit(model, call, data.y, sample_weight=weights)
         answer = Answer(model.coef_[0], float(np.sum(model.intercept_)), None)
-        return Reply(answer, _claim(model.n_iter_ < model.max_iter), model.n_iter_)
+        return Reply(answer, claim, model.n_iter_)
 
 
 @dataclass(frozen=True)
@@ -162,17 +158,23 @@ class Rehline(TimedSolver):
     def solve(self, call: Call) -> Reply:
         from rehline import ReHLine
 
-        formulation, data, tolerance, watch, _ = call
+        formulation, data = call.formulation, call.data
         costs = _linear(soft_margin_form(formulation, data)).costs(data.weights)
         # Its loss is Σ max(0, uₜ·θ·xₜ + vₜ).
         model = ReHLine(U=-(costs * data.y)[None], V=costs[None])
-        if tolerance is not None:
-            model.set_params(tol=tolerance, max_iter=ENDLESS)
-        X = _as_they_like(data.X)
-        with watch:
-            model.fit(X)
+        claim = _fit(model, call)
         answer = Answer(model.coef_, 0.0, None)
-        return Reply(answer, _claim(model.n_iter_ < model.max_iter), model.n_iter_)
+        return Reply(answer, claim, model.n_iter_)
+
+
+def _fit(model: Any, call: Call, *labels: Array, **weighting: Array | None) -> str:
+    """Fit an estimator that has `tol` and `max_iter`, on the clock, and give its claim."""
+    if call.tolerance is not None:
+        model.set_params(tol=call.tolerance, max_iter=ENDLESS)
+    X = _as_they_like(call.data.X)
+    with call.watch:
+        model.fit(X, *labels, **weighting)
+    return _claim(model.n_iter_ < model.max_iter)
 
 
 def _linear(form: CommonForm, takes_offset: bool = False) -> CommonForm:

@@ -95,12 +95,10 @@ class TimedSolver(ABC):
 def claim_of(status: object, call: Call) -> str:
     """A solver's own word in those of `Status`. With no separator, the dual is unbounded."""
     word = str(status).lower().rpartition(".")[2].removeprefix("piqp_")
-    form = call.formulation.common_form(call.data)
-    is_refusal = ("infeasible" in word or "unbounded" in word) and not re.search(
-        "almost|inacc", word
-    )
-    if is_refusal and form is not None and form.is_standard:
-        return "not_separable"
+    if re.search("infeasible|unbounded", word) and not re.search("almost|inacc", word):
+        form = call.formulation.common_form(call.data)
+        if form is not None and form.is_standard:
+            return "not_separable"
     return {"solved": "optimal", "user_limit": "limit"}.get(word, word)
 
 
