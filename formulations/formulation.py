@@ -23,10 +23,17 @@ if TYPE_CHECKING:
 
     from formulations.statement import Statement
 
-_TITLES = {"hard": "hard margin", "soft": "soft margin", "hinge": "regularized hinge"}
-_TITLES |= {"l1": "L1 penalty", "nu": "ν-SVM", "huber": "Huber loss", "pinball": "pinball loss"}
-_TITLES |= {
-    name: name.replace("-", " ") for name in ("elastic-net", "squared-hinge", "least-squares")
+_TITLES = {
+    "hard": "Hard margin",
+    "soft": "Soft margin",
+    "hinge": "Regularized hinge",
+    "l1": "L1 penalty",
+    "nu": "ν-SVM",
+    "huber": "Huber loss",
+    "pinball": "Pinball loss",
+    "elastic-net": "Elastic net",
+    "squared-hinge": "Squared hinge",
+    "least-squares": "Least squares",
 }
 _SYMBOLS = {"lam": "λ", "nu": "ν", "tau": "τ", "gamma": "γ"}
 _ANY_WIDTH = 120  # columns, for a penalty to be written on where there is no data
@@ -124,21 +131,15 @@ class Formulation(ABC):
     @property
     def title(self) -> str:
         """Its name and its settings in words, as for a slide."""
-        words = _TITLES.get(self.name.removesuffix("-dual"), self.name.removesuffix("-dual"))
-        settings, kernel = self.get_params(), self.kernel
-        said = [words[:1].upper().replace("Ν", "ν") + words[1:] + ", dual" * self.is_dual]
-        said += ["no offset"] * (not settings.pop("offset")) + ["no half"] * (
-            not settings.pop("half", 1)
-        )
-        own = {k: v for k, v in settings.items() if isinstance(v, Real) and k != "max_mistakes"}
-        if kernel is not None:
-            said.append(kernel.title)
-            own |= (
-                {"gamma": gamma}
-                if isinstance(gamma := getattr(kernel, "gamma", 0.0), Real) and gamma
-                else {}
-            )
-        return ", ".join(said + [f"{symbol(k)} = {float(v):.4g}" for k, v in own.items()])
+        name, settings = self.name.removesuffix("-dual"), self.get_params()
+        said = [_TITLES.get(name, name[:1].upper() + name[1:]), *["dual"] * self.is_dual]
+        said += [f"no {switch}" for switch in ("offset", "half") if not settings.pop(switch, True)]
+        settings.pop("max_mistakes", None)
+        if self.kernel is not None:
+            said.append(self.kernel.title)
+            settings["gamma"] = getattr(self.kernel, "gamma", None) or settings.get("gamma")
+        numbers = {name: each for name, each in settings.items() if isinstance(each, Real)}
+        return ", ".join(said + [f"{symbol(k)} = {float(v):.4g}" for k, v in numbers.items()])
 
     def statement(self, data: Examples | None = None) -> Statement:
         """Its mathematics. Without data, as for any rows of equal weight."""
