@@ -9,7 +9,7 @@ from formulations.common_form import CommonForm
 from formulations.errors import require_positive
 from formulations.formulation import Formulation
 from formulations.model import Model
-from formulations.numbers import Quotient, number
+from formulations.numbers import Quotient, as_printed, number
 from formulations.parts import primal
 
 
@@ -47,7 +47,7 @@ def lam_from_C(C: float, n: float, *, half: bool = True) -> float:
     require_positive("C", C)
     require_positive("n", n)
     if isinstance(C, Quotient | Fraction):
-        return Quotient((1 if half else 2) / (Fraction(str(n)) * Fraction(str(C))))
+        return Quotient((1 if half else 2) / (as_printed(n) * as_printed(C)))
     return (1.0 if half else 2.0) / float(n * C)
 
 

@@ -34,3 +34,8 @@ def number(given: Any) -> float:
         return Quotient(given) if isinstance(given, Fraction) else float(given)
     except (ZeroDivisionError, OverflowError):
         raise ValueError(f"{given} is no finite number") from None
+
+
+def as_printed(value: Any) -> Fraction:
+    """The decimal that it prints as, or the fraction that it was given as."""
+    return Fraction(str(value))

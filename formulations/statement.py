@@ -11,6 +11,7 @@ from fractions import Fraction
 from formulations.common_form import CommonForm
 from formulations.kernels import RBF, Polynomial
 from formulations.notation import Line, times, written
+from formulations.numbers import as_printed
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,9 @@ class Statement:
         if "ζₜ" in self.slacks:
             stationary.append(f"ηₜ − αₜ = {self._row_cost(-loss.lo)}")
         if loss.q:
-            stationary.append(f"αₜ = {times(self._row_cost(1 / _exact(loss.q)), self.slacks[-1])}")
+            stationary.append(
+                f"αₜ = {times(self._row_cost(1 / as_printed(loss.q)), self.slacks[-1])}"
+            )
         rules = [line.formula for line in self.primal[1:]]
         signs = [f"{each} ≥ 0" for each in ["αₜ"] * (not loss.lo) + [*self._signed.values()]]
         products = [f"{multiplier}{variable} = 0" for variable, multiplier in self._signed.items()]
@@ -84,7 +87,7 @@ class Statement:
         form, loss, penalty = self.form, self.form.loss, self.form.penalty
         gain, rules = "" if form.nu else "Σαₜ", self._bounds
         if loss.q:
-            gain += f" − {self._over_cost(_exact(loss.q) / 2)}"
+            gain += f" − {self._over_cost(as_printed(loss.q) / 2)}"
         if penalty.general is not None:
             gain += " − R*(v)"
         elif not penalty.l1:
@@ -92,7 +95,7 @@ class Statement:
             gain += f" − {times(half, '‖v‖²')}"
         elif penalty.l2:
             excess = f"Σⱼmax(0, |vⱼ| − {written(penalty.l1)})²"
-            gain += f" − {times(1 / (2 * _exact(penalty.l2)), excess)}"
+            gain += f" − {times(1 / (2 * as_printed(penalty.l2)), excess)}"
         else:
             rules.append(f"|vⱼ| ≤ {written(penalty.l1)}")
         rules += ["Σαₜyₜ = 0"] * form.offset + ["Σαₜ ≥ ν"] * (form.nu is not None)
@@ -106,7 +109,7 @@ class Statement:
         loss, low = self.form.loss, times(self.form.loss.lo, self.cost) if self.form.loss.lo else ""
         edge, pull = (
             written(1 - loss.q * loss.hi) if loss.q else self._level,
-            _ratio(_exact(loss.q), self.cost),
+            _ratio(as_printed(loss.q), self.cost),
         )
         is_hard, room = math.isinf(self.form.C), f"(αₜ + {low[1:]})" if low else "αₜ"
         return {
@@ -151,12 +154,12 @@ class Statement:
             terms = ["R(θ)"]
         elif penalty.l1:
             terms = [times(penalty.l1, "‖θ‖₁")]
-            terms += [times(_exact(penalty.l2) / 2, "‖θ‖²")] * bool(penalty.l2)
+            terms += [times(as_printed(penalty.l2) / 2, "‖θ‖²")] * bool(penalty.l2)
         else:
-            terms = [times("λ/2" if self.factor == "λ" else _exact(self.form.unit) / 2, "‖θ‖²")]
+            terms = [times("λ/2" if self.factor == "λ" else as_printed(self.form.unit) / 2, "‖θ‖²")]
         rates = {"ξₜ": "ξₜ", "ζₜ": times(-loss.lo, "ζₜ")}
         if loss.q:
-            rates[self.slacks[-1]] = times(1 / (2 * _exact(loss.q)), f"{self.slacks[-1]}²")
+            rates[self.slacks[-1]] = times(1 / (2 * as_printed(loss.q)), f"{self.slacks[-1]}²")
         if paid := [rates[each] for each in self.slacks]:
             each = paid[0] if len(paid) == 1 else f"({' + '.join(paid)})"
             terms.append(times(self.cost, f"Σ{'wₜ' * self.weighted}{each}"))
@@ -189,10 +192,6 @@ class Statement:
 
     def _over_cost(self, factor: Fraction) -> str:
         return times(_ratio(factor, self.cost), "Σαₜ²/wₜ" if self.weighted else "Σαₜ²")
-
-
-def _exact(value: float) -> Fraction:
-    return Fraction(str(value))
 
 
 def _ratio(factor: Fraction, below: str) -> str:

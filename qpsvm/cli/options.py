@@ -3,12 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from formulations.numbers import Quotient, number
+from formulations.numbers import Quotient, as_printed, number
 
 if TYPE_CHECKING:
     from formulations.formulation import Formulation
@@ -84,7 +83,7 @@ class ProblemOptions:
         """With C as a fraction, so that a λ that is matched to it is 1/(nC) itself."""
         C = 1 if self.C is None else self.C
         is_matched = self.lam is None and 0 < C < math.inf
-        return replace(self, C=Quotient(Fraction(str(C)))) if is_matched else self
+        return replace(self, C=Quotient(as_printed(C))) if is_matched else self
 
     def formulation(self, name: str, data: "Dataset | None") -> "Formulation":
         return self.formulations([name], data)[0]

@@ -9,6 +9,7 @@ import numpy as np
 from formulations.errors import InputError
 from formulations.kernels import Polynomial
 from formulations.notation import Line, lowered, times, written
+from formulations.numbers import as_printed
 from formulations.statement import Statement
 from qpsvm.core.solution import Solution, Status
 from qpsvm.data.rows import Rows
@@ -23,7 +24,7 @@ class Example:
     def __init__(self, statement: Statement, solution: Solution) -> None:
         self.statement, self.solution, self.form = statement, solution, statement.form
         data, form = solution.data, statement.form
-        self._read = np.vectorize(lambda x: data.fractions.get(x) or Fraction(str(x)), [object])
+        self._read = np.vectorize(lambda x: data.fractions.get(x) or as_printed(x), [object])
         self.y, self.weights = data.y.astype(int).astype(object), self._read(data.weights)
         self.X = self._read(Rows(data.X).dense())
         self.n, self.d = data.n, 0 if form.kernel else data.d
@@ -86,18 +87,18 @@ class Example:
         if kernel is None:
             return self.X @ self.X.T
         if type(kernel) is Polynomial:
-            gamma, coef0 = (Fraction(str(each)) for each in (kernel.gamma, kernel.coef0))
+            gamma, coef0 = (as_printed(each) for each in (kernel.gamma, kernel.coef0))
             return (gamma * (self.X @ self.X.T) + coef0) ** kernel.degree
         return self._read(kernel.gram(self.solution.data))
 
     def _unknowns(self, found: Any) -> dict[str, Any]:
         """Every variable and multiplier, in the formulation's own units."""
         form, loss = self.form, self.form.loss
-        unit, alpha = Fraction(str(form.unit)), self._read(found.alpha)
-        theta0 = Fraction(str(found.theta0))
+        unit, alpha = as_printed(form.unit), self._read(found.alpha)
+        theta0 = as_printed(found.theta0)
         level = Fraction(1)
         if form.nu is not None:  # the solution is divided by ρ, unless that is 0
-            level = Fraction(str(form.nu)) / alpha.sum() * bool(self.solution.theta_norm)
+            level = as_printed(form.nu) / alpha.sum() * bool(self.solution.theta_norm)
         alpha, theta0 = unit * (level or 1) * alpha, level * theta0
         signed, known = alpha * self.y, {"θ₀": theta0} if form.offset else {}
         if self.d:
@@ -109,15 +110,15 @@ class Example:
         margins = self.y * (scores + theta0)
         known |= {"α": alpha, "m": margins}
         if form.nu is not None:
-            known |= {"ρ": level, "δ": alpha.sum() - Fraction(str(form.nu))}
+            known |= {"ρ": level, "δ": alpha.sum() - as_printed(form.nu)}
         if slacks := [each[0] for each in self.statement.slacks]:
-            costs = self.weights * Fraction(str(form.price)) / (self.total if form.mean_over else 1)
-            squared = Fraction(str(loss.q)) * alpha / costs
+            costs = self.weights * as_printed(form.price) / (self.total if form.mean_over else 1)
+            squared = as_printed(loss.q) * alpha / costs
             rest = level - margins - squared
             if loss.hi < np.inf:
                 known |= {"ξ": np.maximum(rest, 0), "μ": costs - alpha}
             if "ζ" in slacks:
-                known |= {"ζ": np.maximum(-rest, 0), "η": alpha - Fraction(str(loss.lo)) * costs}
+                known |= {"ζ": np.maximum(-rest, 0), "η": alpha - as_printed(loss.lo) * costs}
             known |= {slacks[-1]: squared} if loss.q else {}
         return known
 
