@@ -36,6 +36,7 @@ from .bench.result import Benchmark as Benchmark
 from .bench.run import benchmark as benchmark
 from .certify.conic.check import check_problem as check_problem
 from .certify.exact.solution import ExactSolution as ExactSolution
+from .core.multiclass import MulticlassSolution as MulticlassSolution
 from .core.report import Report as Report
 from .core.solution import Solution as Solution
 from .core.solution import Status as Status

@@ -13,9 +13,9 @@ from formulations.formulation import Formulation
 from formulations.kernels import RBF, Kernel, Polynomial, as_kernel
 from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm.auditing.candidate import as_candidate
-from qpsvm.auditing.judge import judge_of, liblinear_judge
+from qpsvm.auditing.judge import judge_of, liblinear_judge, price_of_nu
 from qpsvm.auditing.parts import Verdicts, each_changed, pairs_of
-from qpsvm.auditing.support_vectors import alpha_at, alpha_by_row
+from qpsvm.auditing.support_vectors import OTHER_LABELS, alpha_at, alpha_by_row
 from qpsvm.auditing.training_rows import (
     PIPELINE_DOUBT,
     last_step,
@@ -25,9 +25,10 @@ from qpsvm.auditing.training_rows import (
 )
 from qpsvm.auditing.verdict import Verdict, verdict_on
 from qpsvm.core.attempt import DEFAULT_TOL
-from qpsvm.core.solution import Solution
+from qpsvm.core.inputs import fitted
+from qpsvm.core.solution import Classifier
 from qpsvm.data.dataset import Dataset, as_dataset
-from qpsvm.data.labels import as_labels, distinct, listing
+from qpsvm.data.labels import NO_CLASS, as_labels, distinct, listing
 from qpsvm.data.matrix import as_matrix, column_names, is_sparse
 from qpsvm.data.weights import as_weights
 
@@ -48,7 +49,7 @@ def audit(
     their `sample_weight`, so pass what `fit` was given; likewise a solution's `extra`. Where there
     are signs that it was fitted on other rows or weights, the verdict is "cannot tell".
     """
-    if isinstance(model, Solution):
+    if isinstance(model, Classifier):
         data = labelled_as(model, X, y, sample_weight=sample_weight, extra=extra)
         return audit_solution(model, model.formulation, data, tol, sample_weight is not None)
     last, rows = last_step(model, X)
@@ -81,17 +82,17 @@ def _audit_calibrated(model: Any, X: Any, y: Any, sample_weight: Any, tol: float
     from sklearn.utils import _safe_indexing as rows_of
     from sklearn.utils import get_tags
 
-    fitted, labels = [each.estimator for each in model.calibrated_classifiers_], np.asarray(y)
-    if type(fitted[0]).__name__ == "FrozenEstimator" or isinstance(model.cv, str):
+    inside, labels = [each.estimator for each in model.calibrated_classifiers_], np.asarray(y)
+    if type(inside[0]).__name__ == "FrozenEstimator" or isinstance(model.cv, str):
         raise InputError("this model was fitted before it was calibrated: audit it on its own rows")
     folds, again = [np.arange(len(labels))], None
     if model.ensemble:
         splitter = check_cv(model.cv, labels, classifier=True)
         folds, again = ([rows for rows, _ in splitter.split(X, labels)] for _ in range(2))
-    if len(folds) != len(fitted) or not all(map(np.array_equal, folds, again or folds)):
+    if len(folds) != len(inside) or not all(map(np.array_equal, folds, again or folds)):
         raise InputError("cannot tell. Its folds cannot be made again: give its cv a fixed seed")
     parts: dict[str, Verdict] = {}
-    for number, (each, rows) in enumerate(zip(fitted, folds, strict=True)):
+    for number, (each, rows) in enumerate(zip(inside, folds, strict=True)):
         own = rows_of(X, rows)
         own = rows_of(own, rows, axis=1) if get_tags(each).input_tags.pairwise else own
         weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
@@ -134,41 +135,47 @@ def _audit_estimator(
             data = part_of(classes=pair, positive=pair[1])
             parts[f"{pair[1]!r} against {pair[0]!r}"] = _audit_svc(alone, data, tol)
         return Verdicts(parts)
+    if isinstance(model, SVMClassifier):
+        return _audit_own(
+            model, part_of(class_weight=model.class_weight, multiclass=model.multiclass), tol
+        )
     for line, label in enumerate(classes[1:] if len(classes) == 2 else classes):
-        if isinstance(model, LinearSVC):
-            found = _audit_linear_svc(model, line, labels, part_of(positive=label), tol)
-        else:
-            found = _audit_own(
-                model, line, part_of(positive=label, class_weight=model.class_weight), tol
-            )
+        found = _audit_linear_svc(model, line, labels, part_of(positive=label), tol)
         parts[f"{label!r} against the rest"] = found
     return found if len(classes) == 2 else Verdicts(parts)
 
 
-def _audit_own(model: Any, line: int, data: Dataset, tol: float) -> Verdict:
-    judge = judge_of(model._formulation(), data, tol)
-    alpha: Any = None
-    signed, support = model.dual_coef_[line], model.support_.astype(np.intp)
-    if judge.form is not None and judge.form.loss.lo and support.max(initial=0) < data.n:
-        alpha = np.bincount(support, signed * data.y[support], data.n)  # it may be negative
-    elif judge.problem.checks_alpha:
-        alpha = alpha_at(data, support, signed, skips_weightless=False)
-    theta = model.coef_[line] if hasattr(model, "coef_") else None
-    return verdict_on(judge, as_candidate(data, theta, model.intercept_[line], alpha))
+def _audit_own(model: Any, data: Dataset, tol: float) -> Verdict | Verdicts:
+    formulation, data = fitted(model._formulation(), data)
+    if model.support_.max(initial=0) >= data.n:
+        raise InputError(f"the model was fitted on more rows than {data.n:,}")
+    verdicts = []
+    for line, (rows, part) in enumerate(data.parts()):
+        judge = judge_of(formulation, part, tol)
+        signed = np.bincount(model.support_, model.dual_coef_[line], data.n)[rows]
+        alpha: Any = signed * part.y if judge.problem.checks_alpha else None
+        if judge.form is not None and not judge.form.loss.lo and alpha.min() < 0:
+            raise InputError(OTHER_LABELS)
+        theta = model.coef_[line] if hasattr(model, "coef_") else None
+        verdicts.append(verdict_on(judge, as_candidate(part, theta, model.intercept_[line], alpha)))
+    return verdicts[0] if len(verdicts) == 1 else Verdicts.of(data, verdicts)
 
 
-def labelled_as(solution: Solution, X: Any, y: Any, **weighting: Any) -> Dataset:
+def labelled_as(solution: Classifier, X: Any, y: Any, **weighting: Any) -> Dataset:
     """The data with the classes, standardizing and feature map that the solution was given."""
-    mapping, known = solution.feature_map, solution.data.inputs
+    mapping, known = solution.data.feature_map, solution.data.inputs
     classes, standardizer = known.classes, known.standardizer
-    pair = None if classes.against_rest else (classes.negative, classes.positive)
     labels = as_labels(y, np.shape(X)[0])
     if labels.dtype.kind == "U":  # a file's spelling of a class may not be the model's
-        signs = known.signs_of(labels)
-        y = np.select(
-            [signs > 0, signs < 0], [str(classes.positive), str(classes.negative)], labels
-        )
-    data = as_dataset(X, y, positive=classes.positive, classes=pair, **weighting)
+        places = known.places_of(labels)
+        y = np.where(places == NO_CLASS, labels, np.array([*map(str, classes.labels)])[places])
+    choice = (
+        {"multiclass": known.several.multiclass}
+        if known.has_parts
+        else {"positive": classes.positive}
+    )
+    kept = None if classes.against_rest else classes.labels
+    data = as_dataset(X, y, classes=kept, **choice, **weighting)
     _require_columns(X, known.d, known.feature_names)
     if standardizer is not None:
         data = replace(
@@ -178,11 +185,15 @@ def labelled_as(solution: Solution, X: Any, y: Any, **weighting: Any) -> Dataset
 
 
 def audit_solution(
-    solution: Solution, formulation: Formulation, data: Dataset, tol: float, weighted: bool
-) -> Verdict:
+    solution: Any, formulation: Formulation, data: Dataset, tol: float, weighted: bool
+) -> Verdict | Verdicts:
     """Unless the data is `weighted` already, it gets the weights that the solution records."""
-    if solution.theta0 is None:
-        raise InputError(f"this solution has no classifier ({solution.status})")
+    solution.require_classifier()
+    if data.has_parts:
+        formulation, data = fitted(formulation, data)
+        pairs = zip(solution.parts.values(), data.parts(), strict=True)
+        found: Any = (audit_solution(s, formulation, part, tol, weighted) for s, (_, part) in pairs)
+        return Verdicts.of(data, found)
     if data.n != solution.data.n:
         raise InputError(f"the model was trained on {solution.data.n:,} rows, not {data.n:,}")
     if not weighted and len(solution.data.weights):
@@ -190,11 +201,9 @@ def audit_solution(
     judge = judge_of(formulation, data, tol)
     alpha = solution.alpha if judge.problem.checks_alpha else None
     verdict = verdict_on(judge, as_candidate(data, solution.theta, solution.theta0, alpha))
-    return (
-        verdict
-        if verdict.ok
-        else replace(verdict, doubt=solution_doubt(solution, verdict, weighted))
-    )
+    if verdict.ok:
+        return verdict
+    return replace(verdict, doubt=solution_doubt(solution, verdict, weighted))
 
 
 def _require_columns(X: Any, count: int, names: Any) -> None:
@@ -220,14 +229,8 @@ def _audit_svc(model: Any, data: Dataset, tol: float) -> Verdict:
         alpha = alpha_by_row(data, as_matrix(model.support_vectors_), signed)
     else:
         alpha = alpha_at(data, model.support_, signed)
-    kernel, C, notes = _kernel(model), model.C, []
-    if model.nu:
-        # Divided by ρ, the ν-SVM's KKT conditions are the soft margin's, and Σα = νC·Σw.
-        C = float(alpha.sum() / (model.nu * data.weights.sum()))
-        notes.append(
-            f"ν = {model.nu:g} is judged as C = Σα/(νn) = {C:.9g}: the answer is optimal for the "
-            "one exactly if it is for the other."
-        )
+    kernel = _kernel(model)
+    C, *notes = price_of_nu(alpha, model.nu, data) if model.nu else (model.C,)
     formulation = SoftMargin(C) if kernel is None else SoftMarginDual(C, kernel=kernel)
     candidate = as_candidate(data, model.coef_ if kernel is None else None, model.intercept_, alpha)
     return verdict_on(judge_of(formulation, data, tol), candidate, notes=tuple(notes))

@@ -204,6 +204,18 @@ def judge_of(formulation: Formulation, data: Dataset, tol: float, bias: float = 
     return Judge(*fitted(formulation, data), Goal.starting_now(tol, None).tol, bias)
 
 
+def price_of_nu(alpha: Array, nu: float, data: Dataset) -> tuple[float, str]:
+    """The C that LIBSVM's answer to a ν-SVM is judged at, and a note that says so.
+
+    Divided by ρ, the ν-SVM's KKT conditions are the soft margin's, and Σα = νC·Σw.
+    """
+    C = float(np.abs(alpha).sum() / (nu * data.weights.sum()))
+    return C, (
+        f"ν = {nu:g} is judged as C = Σα/(νn) = {C:.9g}: the answer is optimal for the one "
+        "exactly if it is for the other."
+    )
+
+
 def liblinear_judge(
     data: Dataset, tol: float, C: float, *, squared: bool, l1: bool, bias: float | None
 ) -> Judge:

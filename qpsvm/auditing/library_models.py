@@ -1,5 +1,8 @@
 """Judge the models that LIBSVM and LIBLINEAR wrote, on the data that they were trained on."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from formulations.base import Answer, Array, Matrix
@@ -11,14 +14,34 @@ from qpsvm.auditing.judge import Judge, judge_of, liblinear_judge
 from qpsvm.auditing.support_vectors import alpha_at, alpha_by_row
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import listing
-from qpsvm.io.readers.model_files import LiblinearModel, LibsvmModel
+from qpsvm.io.readers.model_files import LiblinearModel, LibraryModel, LibsvmModel
 
 
-def orientation(model: LibsvmModel | LiblinearModel, data: Dataset, chosen: bool) -> float:
+def with_their_rows(
+    models: Sequence[LibraryModel], data: Dataset
+) -> Iterator[tuple[LibraryModel, Dataset]]:
+    """Each of the data's parts, after the model that was trained on it."""
+    labels = sorted({label for each in models for label in each.labels})
+    if labels != list(data.classes.labels):
+        raise InputError(
+            f"the model's labels are {listing(labels)}, and the data's "
+            f"{listing(data.classes.labels)}"
+        )
+    by_labels = {frozenset(each.labels): each for each in models}
+    for _, part in data.parts():
+        classes = part.classes
+        if classes.against_rest:  # LIBLINEAR gives the rest no class's weight
+            part = replace(part, weights=np.where(part.y > 0, part.weights, part.counts))
+        yield by_labels[frozenset(classes.labels[classes.against_rest :])], part
+
+
+def orientation(model: LibraryModel, data: Dataset, chosen: bool) -> float:
     """+1 if the model's first label is the data's positive class, and −1 if it is the negative.
 
     Where the labels differ and the user has `chosen` the positive class, it is the model's greater.
     """
+    if len(model.labels) == 1:
+        return 1.0
     classes, (first, second) = data.classes, model.labels
     if {first, second} == {classes.negative, classes.positive}:
         return 1.0 if first == classes.positive else -1.0
@@ -31,14 +54,16 @@ def orientation(model: LibsvmModel | LiblinearModel, data: Dataset, chosen: bool
     return 1.0 if first > second else -1.0
 
 
-def model_answer(model: LibsvmModel | LiblinearModel, data: Dataset, sign: float) -> Answer:
+def model_answer(model: LibraryModel, data: Dataset, sign: float) -> Answer:
     if isinstance(model, LiblinearModel):
         return as_candidate(data, sign * _theta(model.weights, data), sign * model.intercept)
     signed, theta0 = sign * model.coefficients, -sign * model.rho
     if model.kernel == "precomputed":  # index 0 holds the row's number
         serials = model.vectors[:, [0]].toarray().ravel().astype(int)
-        row_of = {serial: row for row, serial in enumerate(data.schema.places or ())}
-        rows = np.array([row_of.get(each, -1) for each in serials]) if row_of else serials - 1
+        places = data.schema.places
+        own = np.take(places, data.row_numbers) if places else data.row_numbers + 1
+        row_of = {serial: row for row, serial in enumerate(own.tolist())}
+        rows = np.array([row_of.get(each, -1) for each in serials])
         return as_candidate(data, None, theta0, alpha_at(data, rows, signed))
     vectors = _vectors(model, data)
     theta = vectors.T @ signed if model.kernel == "linear" else None
@@ -46,7 +71,7 @@ def model_answer(model: LibsvmModel | LiblinearModel, data: Dataset, sign: float
 
 
 def own_judge(
-    model: LibsvmModel | LiblinearModel, data: Dataset, tol: float, C: float | None, free_bias: bool
+    model: LibraryModel, data: Dataset, tol: float, C: float | None, free_bias: bool
 ) -> Judge:
     """The problem that the library was solving. `free_bias` is LIBLINEAR's -R."""
     if C is None:

@@ -1,8 +1,7 @@
 """A model of several classes, or of several folds, judged part by part."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,7 +10,9 @@ import numpy as np
 from formulations.base import Array
 from qpsvm import text
 from qpsvm.auditing.verdict import Verdict, percent
+from qpsvm.data.dataset import Dataset
 from qpsvm.data.matrix import is_sparse
+from qpsvm.io.readers.model_files import pair_coefficients
 
 _WORST_FIRST = ("not optimal", "not verified", "cannot tell")
 
@@ -21,6 +22,11 @@ class Verdicts(text.Printed):
     """A `Verdict` for each of the two-class problems that a model is made of, by name."""
 
     parts: Mapping[str, Verdict]
+
+    @classmethod
+    def of(cls, data: Dataset, verdicts: Iterable[Verdict]) -> "Verdicts":
+        """From a verdict on each of the data's parts, in their order."""
+        return cls(dict(zip(data.several.parts, verdicts, strict=True)))
 
     @property
     def ok(self) -> bool:
@@ -58,28 +64,22 @@ def each_changed(
 def pairs_of(model: Any, labels: Any, weights: Array) -> Iterator[tuple[tuple[Any, Any], Any]]:
     """Each pair of an `SVC`'s classes, with what an `SVC` fitted on that pair alone would hold.
 
-    LIBSVM keeps, for a vector of class i, its coefficient against each other class in turn. Its
-    score is positive for the lesser class, and a two-class `SVC`'s for the greater.
+    Its score is positive for the lesser class, and a two-class `SVC`'s for the greater.
     """
     classes, signed, vectors = model.classes_.tolist(), model.dual_coef_, model.support_vectors_
     signed = signed.toarray() if is_sparse(signed) else signed
-    owners = np.repeat(np.arange(len(classes)), model.n_support_)
     thetas = model.coef_ if model.kernel == "linear" else None
     shared = {
         name: getattr(model, name) for name in ("C", "nu", "kernel", "_gamma", "degree", "coef0")
     }
-    for place, (i, j) in enumerate(combinations(range(len(classes)), 2)):
-        coefficients = -np.select([owners == i, owners == j], [signed[j - 1], signed[i]])
-        used, in_pair = (
-            np.flatnonzero(coefficients),
-            (labels == classes[i]) | (labels == classes[j]),
-        )
+    for place, (i, j, used, coefficients) in enumerate(pair_coefficients(model.n_support_, signed)):
+        in_pair = (labels == classes[i]) | (labels == classes[j])
         yield (
             (classes[i], classes[j]),
             SimpleNamespace(
                 **shared,
                 class_weight_=model.class_weight_[[i, j]],
-                dual_coef_=coefficients[used],
+                dual_coef_=-coefficients,
                 support_vectors_=vectors[used] if vectors.shape[0] else vectors,
                 support_=np.cumsum(in_pair[weights > 0]).take(model.support_[used], mode="clip")
                 - 1,

@@ -8,6 +8,7 @@ from qpsvm.data.dataset import Dataset
 from qpsvm.data.matrix import is_sparse
 from qpsvm.data.rows import Rows
 
+OTHER_LABELS = "the support vectors' rows have other labels: give the training data in order"
 _PROJECTIONS = 4
 _PRECISION = 2e-7  # LIBSVM writes eight digits, and float32 holds as many
 
@@ -43,14 +44,12 @@ def alpha_by_row(data: Dataset, vectors: Matrix, signed: Array) -> Array:
     return alpha
 
 
-def alpha_at(
-    data: Dataset, support: Indices, signed: Array, skips_weightless: bool = True
-) -> Array:
+def alpha_at(data: Dataset, support: Indices, signed: Array) -> Array:
     """α from the vectors' row numbers. scikit-learn may count only the rows that have weight."""
     alpha = np.zeros(data.n)
-    for counted in [np.flatnonzero(data.weights)] * skips_weightless + [np.arange(data.n)]:
+    for counted in (np.flatnonzero(data.weights), np.arange(data.n)):
         within = 0 <= support.min() <= support.max() < len(counted)
         if within and (data.y[counted[support]] * signed >= 0).all():
             alpha[counted[support]] = np.abs(signed)
             return alpha
-    raise InputError("the support vectors' rows have other labels: give the training data in order")
+    raise InputError(OTHER_LABELS)

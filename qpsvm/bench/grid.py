@@ -13,7 +13,7 @@ from formulations.formulation import Formulation
 from qpsvm.bench.identity import code_digest, data_digest, digest, pack
 from qpsvm.bench.roster import numbered
 from qpsvm.bench.timed_solver import TimedSolver
-from qpsvm.core.inputs import fitted, require_formulation
+from qpsvm.core.inputs import fitted, require_formulation, require_one_problem
 from qpsvm.data.dataset import Dataset, as_dataset
 from qpsvm.workers.worker import PackedData
 
@@ -183,7 +183,7 @@ def _is_data_set(given: object) -> bool:
 
 def _dataset(name: str, given: Any) -> Dataset:
     if isinstance(given, Dataset):
-        return given
+        return require_one_problem(given)
     if _is_path(given):
         from qpsvm.io.readers.read import read_dataset
 

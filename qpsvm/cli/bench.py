@@ -101,8 +101,9 @@ def bench(
         raise InputError(
             "of the options for reading and classes, generated data takes only --standardize"
         )
-    reading = reading.for_kernel(problem.kernel)
-    data = {name: found for file in files for name, found in _data_sets(file, reading)}
+    data = {
+        name: found for file in files for name, found in _data_sets(file, reading, problem.kernel)
+    }
     kept_in = store or _store_of_unfinished_runs()
     try:
         with showing_progress() as progress:
@@ -205,13 +206,13 @@ def _generated(file: str) -> re.Match[str] | None:
     return None if Path(file).exists() else _GENERATED.fullmatch(file)
 
 
-def _data_sets(file: str, reading: DataOptions) -> Iterator[tuple[str, "Dataset"]]:
+def _data_sets(file: str, reading: DataOptions, kernel: str) -> Iterator[tuple[str, "Dataset"]]:
     from qpsvm.bench.generators import generate
     from qpsvm.data.dataset import as_dataset
 
     asked = _generated(file)
     if asked is None:
-        data = reading.read_with_progress(file)
+        data = reading.read(file, kernel)
         note(f"{file}: {data.summary}.")
         yield file, data
         return

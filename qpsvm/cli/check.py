@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import zipfile
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,6 +17,7 @@ from qpsvm.cli.reading import DataOptions, File
 
 if TYPE_CHECKING:
     from qpsvm.auditing.marks import Marks
+    from qpsvm.auditing.parts import Verdicts
     from qpsvm.auditing.verdict import Verdict
     from qpsvm.data.dataset import Dataset
 
@@ -68,7 +70,7 @@ class _Request:
     problem: ProblemOptions
     reading: DataOptions
 
-    def judged(self) -> Verdict | Marks:
+    def judged(self) -> Verdict | Verdicts | Marks:
         if not self.answer.is_file():
             raise InputError(f"{self.answer}: there is no such file. The data comes first")
         if self.answer.suffix.lower() == ".npz":
@@ -96,7 +98,7 @@ class _Request:
     def _encoding(self) -> str:
         return self.reading.read_options().encoding
 
-    def _saved_model(self) -> Verdict:
+    def _saved_model(self) -> Verdict | Verdicts:
         from qpsvm.auditing.audit import audit_solution, labelled_as
         from qpsvm.io.models.model import load
         from qpsvm.io.models.recipes import SavedFormulation
@@ -120,29 +122,51 @@ class _Request:
         formulation = self.problem.formulation(name, data) if name else solution.formulation
         return audit_solution(solution, formulation, data, self.checking.tol, bool(weighting))
 
-    def _library_model(self) -> Verdict:
-        from qpsvm.auditing.judge import judge_of
-        from qpsvm.auditing.library_models import model_answer, orientation, own_judge
-        from qpsvm.auditing.verdict import verdict_on
+    def _library_model(self) -> Verdict | Verdicts:
+        from qpsvm.auditing.library_models import with_their_rows
+        from qpsvm.auditing.parts import Verdicts
         from qpsvm.io.readers.model_files import LiblinearModel, read_model_file
 
-        model, checking = read_model_file(self.answer, self._encoding), self.checking
-        if not isinstance(model, LiblinearModel):
-            self._refuse_free_bias()
-        kernel = "linear" if isinstance(model, LiblinearModel) else model.kernel
-        data = self.reading.for_kernel(kernel).read(self.file)
-        sign = orientation(model, data, chosen=self.reading.positive is not None)
-        self._require_own_problem(ProblemOptions(C=self.problem.C))
-        if checking.formulation:
-            judge = judge_of(
-                self.problem.formulation(checking.formulation, data), data, checking.tol
-            )
+        models = read_model_file(self.answer, self._encoding)
+        if isinstance(first := models[0], LiblinearModel):
+            kernel, multiclass = "linear", "ovr"
         else:
-            judge = own_judge(model, data, checking.tol, self.problem.C, checking.free_bias)
+            self._refuse_free_bias()
+            kernel, multiclass = first.kernel, "ovo"
+        if len(models) == 1:
+            return self._library_part(first, self.reading.read(self.file, kernel))
+        data = self.reading.read(self.file, kernel, multiclass=multiclass)
+        return Verdicts.of(data, starmap(self._library_part, with_their_rows(models, data)))
+
+    def _library_part(self, model: Any, data: Dataset) -> Verdict:
+        from qpsvm.auditing.judge import judge_of, price_of_nu
+        from qpsvm.auditing.library_models import model_answer, orientation, own_judge
+        from qpsvm.auditing.verdict import verdict_on
+
+        checking, C = self.checking, self.problem.C
+        notes: list[str] = []
+        sign = orientation(model, data, chosen=self.reading.positive is not None)
+        if checking.formulation:
+            formulation = self.problem.formulation(checking.formulation, data)
+            judge = judge_of(formulation, data, checking.tol)
+        else:
+            if getattr(model, "has_nu", False):
+                C, *notes = price_of_nu(model.coefficients, self._nu(data), data)
+            else:
+                self._require_own_problem(ProblemOptions(C=C))
+            judge = own_judge(model, data, checking.tol, C, checking.free_bias)
         candidate = model_answer(model, data, sign)
         if not judge.problem.checks_alpha:
             candidate = replace(candidate, alpha=None)
-        return verdict_on(judge, candidate, checking.decimals)
+        return verdict_on(judge, candidate, checking.decimals, tuple(notes))
+
+    def _nu(self, data: Dataset) -> float:
+        if not self.problem.others:
+            raise InputError("a model file does not record ν: give it as in --set nu=0.5")
+        if self.reading.weighting:
+            raise InputError("LIBSVM's ν-SVM does not heed class weights: leave them out")
+        self._require_own_problem(ProblemOptions(others=self.problem.others))
+        return float(self.problem.formulation("nu", data).get_params()["nu"])
 
     def _candidates(self) -> Verdict | Marks:
         from qpsvm.auditing.answer_files import read_answers
@@ -157,7 +181,7 @@ class _Request:
             and (zipfile.is_zipfile(given) or self._is_library_model(given))
         ):
             raise InputError(f"the data comes first: qpsvm check {self.answer} {self.file}")
-        data = self.reading.for_kernel(self.problem.kernel).read(self.file)
+        data = self.reading.read(self.file, self.problem.kernel)
         formulation = self.problem.formulation(self.checking.formulation or "soft", data)
         judge = judge_of(formulation, data, self.checking.tol)
         entries, notes = read_answers(self.answer, judge.formulation, judge.data, self._encoding)
@@ -178,11 +202,12 @@ class _Request:
     def _require_as_trained(self, trained: Dataset) -> None:
         """A model brings its classes and its standardizing, so options may only repeat them."""
         reading, classes = self.reading, trained.classes
-        pair = sorted(map(classes.sign_of, reading.classes or ()))
+        pair = sorted(map(classes.place_of, reading.classes or ()))
         conflicts = {
             "--standardize": reading.standardize and trained.standardizer is None,
-            "--positive": reading.positive is not None and classes.sign_of(reading.positive) != 1,
-            "--classes": pair not in ([], [-1, 1]),
+            "--positive": reading.positive is not None
+            and (trained.has_parts or classes.place_of(reading.positive) != 1),
+            "--classes": pair not in ([], [*range(len(classes.labels))]),
         }
         for option in filter(conflicts.get, conflicts):
             raise InputError(f"{option} does not fit the model, which is of {trained.summary}")

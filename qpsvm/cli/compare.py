@@ -44,7 +44,7 @@ def compare(
         note("No file given: using the bundled iris data.")
         if reading.positive is None and reading.classes is None:
             reading = replace(reading, positive="setosa")
-    data = reading.for_kernel(problem.kernel).read_with_progress(file)
+    data = reading.read(file, problem.kernel)
     has_lam = math.inf not in (problem.C or ())
     names = formulations or [kind.name for kind in STANDARD if has_lam or kind.name != "hinge"]
     if not formulations and problem.kernel.lower() != "linear":

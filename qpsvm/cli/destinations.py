@@ -10,7 +10,7 @@ from qpsvm.cli.options import options_in
 from qpsvm.cli.output import note, with_progress
 
 if TYPE_CHECKING:
-    from qpsvm.core.solution import Solution
+    from qpsvm.core.solution import Classifier
 
 
 _file = options_in("Files to write", metavar="FILE")
@@ -52,8 +52,8 @@ def write(what: str, path: Path | None, writer: Callable[[Path], None]) -> None:
         note(f"Wrote {what} to {path}.")
 
 
-def save_model(solution: "Solution | None", path: Path | None) -> None:
-    if solution is not None and solution.theta0 is not None:
+def save_model(solution: "Classifier | None", path: Path | None) -> None:
+    if solution is not None and solution.has_classifier:
         write("the model", path, solution.save)
     elif path is not None:
         note(f"{path} was not written: there is no classifier to save.")

@@ -26,7 +26,7 @@ def explain(
         raise InputError("give --latex or --json, not both: the JSON holds the LaTeX too")
     if not file and reading != DataOptions():
         raise InputError("the options for reading and classes need a file")
-    data = reading.for_kernel(problem.kernel).read_with_progress(file) if file else None
+    data = reading.read(file, problem.kernel) if file else None
     if formulation.lower().startswith("hinge") and problem.lam is None:
         if data is None:
             raise InputError("without a file there is no n to match λ to C: give --lam")

@@ -29,7 +29,7 @@ def export(
     require_destinations(*outputs, inputs=[file])
     for path in outputs:
         require_format(path)
-    data = reading.for_kernel(problem.kernel).read_with_progress(file)
+    data = reading.read(file, problem.kernel)
     note(f"Read {data.summary}.")
     chosen = problem.formulation(formulation, data)
     program = with_progress("Building the matrices", lambda _: quadratic_program(chosen, data))

@@ -21,6 +21,7 @@ from qpsvm.text import printable
 Result = TypeVar("Result")
 
 VERIFIED, NOT_VERIFIED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+_WORKER = "qpsvm-command"
 _TICK = 0.25  # seconds between redraws, and before the first
 _COLUMNS = 80  # of a terminal that does not tell
 _TICKS_A_LINE = 20  # when standard error is not a terminal
@@ -98,8 +99,10 @@ def with_progress(doing: str, work: Callable[[Callable[[str], None]], Result]) -
 
     It runs in a thread because compiled solvers do not return to Python to hear a Ctrl-C.
     """
+    if current_thread().name.startswith(_WORKER):  # it is part of work that is shown already
+        return work(lambda _: None)
     said, began, erase = [doing], perf_counter(), _erasing()
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1, _WORKER) as pool:
         try:
             future, ticks = pool.submit(work, said.append), 0
             while wait([future], _TICK).not_done:

@@ -29,7 +29,7 @@ def path(
 
     require_destinations(plot, inputs=[file])
     require_picture(plot)
-    data = reading.for_kernel(problem.kernel).read_with_progress(file)
+    data = reading.read(file, problem.kernel)
     chosen, grid = problem.formulation_and_grid(formulation, data)
     if "lam" in grid and "C" not in grid:
         total = float(data.weights.sum())

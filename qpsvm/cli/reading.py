@@ -1,7 +1,7 @@
 """The options that say how to read a file and which classes to take from it."""
 
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -26,6 +26,10 @@ File = Annotated[
 _option = options_in("Reading the file", show_default=False)
 _class_option = options_in("Classes", show_default=False)
 
+Multiclass = Annotated[
+    str | None, _class_option("Take all the classes: ovo in pairs, or ovr each against the rest.")
+]
+
 
 @dataclass(frozen=True)
 class FileOptions:
@@ -46,12 +50,11 @@ class FileOptions:
     index_base: Annotated[int | None, _option("A LIBSVM file's first index, 0 or 1.")] = None
     sheet: Annotated[str | None, _option("The sheet of an Excel file.")] = None
     ignore_case: Annotated[bool | None, _option("Whether Cat and cat are one value.")] = None
-    precomputed: ClassVar[bool] = False
 
     def read_options(self) -> "ReadOptions":
         from qpsvm.io.readers.options import ReadOptions
 
-        return ReadOptions(**{each.name: getattr(self, each.name) for each in fields(ReadOptions)})
+        return ReadOptions(**{each.name: getattr(self, each.name) for each in fields(FileOptions)})
 
 
 @dataclass(frozen=True)
@@ -60,15 +63,12 @@ class DataOptions(FileOptions):
     classes: Annotated[
         tuple[str, str] | None, _class_option("Only the rows of this pair.", metavar="A B")
     ] = None
-    balanced: Annotated[bool, _class_option("Weight the two classes equally.")] = False
+    balanced: Annotated[bool, _class_option("Weight the classes equally.")] = False
     class_weight: Annotated[
         list[str] | None,
         _class_option("Multiply a class's C, as -wi does; repeatable.", metavar="LABEL=WEIGHT"),
     ] = None
     standardize: Annotated[bool, _option("Give each column mean 0 and variance 1.")] = False
-
-    def for_kernel(self, kernel: str) -> "DataOptions":
-        return _GramOptions(**vars(self)) if kernel.lower() == "precomputed" else self
 
     @property
     def weighting(self) -> "ClassWeight":
@@ -87,24 +87,14 @@ class DataOptions(FileOptions):
                 raise InputError(f"--class-weight {setting}: write LABEL=WEIGHT") from None
         return weights
 
-    def read(self, file: str) -> "Dataset":
+    def read(self, file: str, kernel: str = "linear", **choices: Any) -> "Dataset":
+        """`choices` are further keywords of `read_dataset`."""
         from qpsvm.io.readers.read import read_dataset
 
-        data = read_dataset(
-            file,
-            self.read_options(),
-            positive=self.positive,
-            classes=self.classes,
-            class_weight=self.weighting,
-            standardize=self.standardize,
-        )
+        options = replace(self.read_options(), precomputed=kernel.lower() == "precomputed")
+        choices |= {"positive": self.positive, "classes": self.classes}
+        choices |= {"class_weight": self.weighting, "standardize": self.standardize}
+        data = with_progress(f"Reading {file}", lambda _: read_dataset(file, options, **choices))
         for each in data.notes:
             note(each)
         return data
-
-    def read_with_progress(self, file: str) -> "Dataset":
-        return with_progress(f"Reading {file}", lambda _: self.read(file))
-
-
-class _GramOptions(DataOptions):
-    precomputed = True

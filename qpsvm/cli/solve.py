@@ -17,7 +17,7 @@ from qpsvm.cli.destinations import (
 )
 from qpsvm.cli.options import Json, Name, ProblemOptions, SolveOptions, Solver
 from qpsvm.cli.output import finish, with_progress
-from qpsvm.cli.reading import DataOptions, File
+from qpsvm.cli.reading import DataOptions, File, Multiclass
 
 if TYPE_CHECKING:
     from qpsvm.core.solution import Solution
@@ -37,6 +37,7 @@ def solve(
     *,
     formulation: Name = "soft",
     solver: Solver = "auto",
+    multiclass: Multiclass = None,
     points: Annotated[bool, typer.Option("--points", help="Also list every row.")] = False,
     exact: Annotated[
         bool, typer.Option("--exact", help="Also give the answer in fractions.")
@@ -60,7 +61,9 @@ def solve(
     require_destinations(save, plot, report, inputs=[file])
     require_picture(plot)
     callouts = _callouts(show or [], plot)
-    data = reading.for_kernel(problem.kernel).read_with_progress(file)
+    if multiclass and (points or exact or plot or report):
+        raise InputError("--points, --exact, --plot and --report show one pair: use --classes")
+    data = reading.read(file, problem.kernel, multiclass=multiclass)
     if exact and formulation.lower() == "hinge":
         problem = problem.with_exact_C()
     chosen = problem.formulation(formulation, data)

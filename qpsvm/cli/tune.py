@@ -27,7 +27,7 @@ from qpsvm.cli.options import (
     solving_option,
 )
 from qpsvm.cli.output import finish, with_progress
-from qpsvm.cli.reading import DataOptions, File
+from qpsvm.cli.reading import DataOptions, File, Multiclass
 
 if TYPE_CHECKING:
     from formulations.formulation import Formulation
@@ -94,6 +94,10 @@ def tune(
     scoring: Annotated[
         str | None, _option("Choose by this scikit-learn scorer, such as f1.")
     ] = None,
+    groups: Annotated[
+        str | None, _option("Keep rows that share this column's value together.", metavar="COLUMN")
+    ] = None,
+    multiclass: Multiclass = None,
     solver: Solver = "auto",
     tol: Tol = 1e-8,
     time_limit: TimeLimit = None,
@@ -112,7 +116,7 @@ def tune(
     require_destinations(save, plot, inputs=[file])
     require_picture(plot)
     raw = replace(reading, standardize=False)  # each training part is standardized on its own
-    data = raw.for_kernel(problem.kernel).read_with_progress(file)
+    data = raw.read(file, problem.kernel, multiclass=multiclass, groups=groups)
     name = formulation or ("hinge" if problem.lam else "soft")
     chosen, grid = problem.formulation_and_grid(name, data)
     if (
@@ -130,6 +134,7 @@ def tune(
             data,
             grid=grid or None,
             scoring=scoring,
+            groups=data.extra.get("groups"),
             standardize=reading.standardize,
             n_jobs=jobs,
             solver=solver,

@@ -8,6 +8,7 @@ from formulations.errors import InputError
 from formulations.formulation import Formulation
 from formulations.kernels import Precomputed
 from qpsvm.data.dataset import Dataset, as_dataset
+from qpsvm.data.labels import Multiclass
 from qpsvm.data.matrix import as_matrix
 from qpsvm.data.weights import ClassWeight
 from qpsvm.kernels.rows import require_gram
@@ -33,6 +34,25 @@ def prepare(
 
 
 def training_data(formulation: Formulation | None, X: Any, y: Any, options: DataOptions) -> Dataset:
+    """The rows of one two-class problem."""
+    return require_one_problem(any_data(formulation, X, y, options))
+
+
+def require_one_problem(data: Dataset) -> Dataset:
+    if data.has_parts:
+        raise InputError(
+            f"this takes two classes: a Dataset of {data.classes} is for solve and tune"
+        )
+    return data
+
+
+def any_data(
+    formulation: Formulation | None,
+    X: Any,
+    y: Any,
+    options: DataOptions,
+    multiclass: Multiclass | None = None,
+) -> Dataset:
     """Where there are no examples at all, X is the Gram matrix that the formulation holds."""
     if unknown := options.keys() - DataOptions.__annotations__.keys():
         raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
@@ -45,7 +65,7 @@ def training_data(formulation: Formulation | None, X: Any, y: Any, options: Data
             X = gram if X is None else X
     labelling: dict[str, Any] = dict(options)
     standardize, features = labelling.pop("standardize", False), labelling.pop("features", None)
-    return as_dataset(X, y, **labelling).transformed(standardize, features)
+    return as_dataset(X, y, multiclass=multiclass, **labelling).transformed(standardize, features)
 
 
 def fitted(formulation: Formulation, data: Dataset) -> tuple[Formulation, Dataset]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -19,8 +20,6 @@ from formulations.formulation import Formulation
 from qpsvm import text
 from qpsvm.core.report import Report
 from qpsvm.data.dataset import Dataset, FeatureMap
-from qpsvm.data.labels import listing
-from qpsvm.data.matrix import as_matrix, column_names
 from qpsvm.data.rows import Rows
 from qpsvm.kernels.rows import Expansion
 
@@ -42,6 +41,10 @@ class Status(StrEnum):
     LIMIT = "limit"  # time or iterations ran out first
     FAILED = "failed"  # the solver gave nothing to check
 
+    @classmethod
+    def worst(cls, statuses: Iterable[Status]) -> Status:
+        return max(statuses, key=list(cls).index)
+
 
 class _AmongTies:
     """A field that depends on which optimal α is taken. The choice is made at the first reading."""
@@ -58,8 +61,51 @@ class _AmongTies:
         vars(solution)[self._name] = value
 
 
+class Classifier(ABC, text.Printed):
+    """What a solution of two classes and one of several can both do."""
+
+    formulation: Formulation
+    data: Dataset
+    status: Status
+    message: str
+
+    @property
+    @abstractmethod
+    def has_classifier(self) -> bool:
+        """False if the solve ended with nothing to predict by."""
+
+    def decision_function(self, X: Any) -> Array:
+        """θ·x + θ₀ for each row, after any standardizing that the training data had.
+
+        With several classes there is a column for each part.
+        """
+        self.require_classifier()
+        return self._scores(self.data.new_rows(X))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The label of each row, in the user's own terms."""
+        self.require_classifier()
+        return self._labels(self.data.new_rows(X))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the classifier and its check to exactly `path`, for `qpsvm.load`."""
+        from qpsvm.io.models.model import save
+
+        save(self, path)
+
+    def require_classifier(self) -> None:
+        if not self.has_classifier:
+            raise InputError(f"this solution has no classifier ({self.status}). {self.message}")
+
+    @abstractmethod
+    def _scores(self, X: Matrix) -> Array: ...
+
+    def _labels(self, X: Matrix) -> NDArray[Any]:
+        return self.data.classes.decode(self._scores(X))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution(text.Printed):
+class Solution(Classifier):
     """A classifier sign(θ·x + θ₀) with its multipliers and its check, or the reason there is none.
 
     Under the penalty ½‖θ‖², α is scaled so that θ = Σαₜyₜxₜ. `objective` is in the formulation's
@@ -98,6 +144,10 @@ class Solution(text.Printed):
         for values in (self.theta, self.found_alpha, self.margins, self.witness):
             if values is not None:
                 values.setflags(write=False)
+
+    @property
+    def has_classifier(self) -> bool:
+        return self.theta0 is not None
 
     @property
     def feature_map(self) -> FeatureMap | None:
@@ -144,6 +194,10 @@ class Solution(text.Printed):
         return None if self.alpha is None else self.data.row_numbers[self.alpha != 0]
 
     @cached_property
+    def support_count(self) -> int | None:
+        return None if self.alpha is None else int(np.count_nonzero(self.alpha))
+
+    @cached_property
     def zero_one_risk(self) -> float | None:
         """The weighted share of training rows that are mistakes. A score of 0 is one."""
         return None if self.margins is None else self._mean(self.margins <= 0)
@@ -180,17 +234,6 @@ class Solution(text.Printed):
         }
         return pd.DataFrame(columns, index=pd.Index(self.data.row_numbers, name="row"))
 
-    def decision_function(self, X: Any) -> Array:
-        """θ·x + θ₀ for each row, after any standardizing that the training data had."""
-        theta0 = self._require(self.theta0)
-        if self.expansion is not None:
-            return self.expansion.decisions(self._features(X), theta0)
-        return Rows(self._features(X)).scores(self._require(self.theta)) + theta0
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The label of each row, in the user's own terms."""
-        return self.data.classes.decode(self.decision_function(X))
-
     def exact(self) -> ExactSolution:
         """The optimum in `Fraction`s, with each number of the data read as it prints."""
         from qpsvm.certify.exact.solution import exact_solution
@@ -211,12 +254,6 @@ class Solution(text.Printed):
             self._training_margins("draw")
         self.data.require_as_given()
         return plot_solution(self, ax, kind, Callouts(**callouts))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the classifier and its check to exactly `path`, for `qpsvm.load`."""
-        from qpsvm.io.models.model import save
-
-        save(self, path)
 
     def to_dict(self) -> dict[str, Any]:
         """The attributes by name, as `--json` gives them."""
@@ -267,22 +304,15 @@ class Solution(text.Printed):
             ("margin", self.margin),
             ("risk", f"{self.zero_one_risk:.4g} (0/1), {self.hinge_risk:.4g} (hinge)"),
         ]
-        if self.support is not None:
+        if self.support_count is not None:
             doubt = " (α may not be unique)" if self.alpha_unique is False else ""
-            facts.append(("support vectors", f"{len(self.support)} of {self.data.n}{doubt}"))
+            facts.append(("support vectors", f"{self.support_count} of {self.data.n}{doubt}"))
         return facts
 
-    def _features(self, X: Any) -> Matrix:
-        data = self.data.inputs
-        names, given = data.feature_names, column_names(X)
-        if names and given and given != names:
-            if missing := [name for name in names if name not in given]:
-                raise InputError(f"X lacks columns that the model needs: {listing(missing)}")
-            X = X[[X.columns[given.index(name)] for name in names]]
-        matrix = as_matrix(X)
-        if matrix.shape[1] != data.d:
-            raise InputError(f"X has {matrix.shape[1]} columns but the model has {data.d}")
-        return self.data.encoded(matrix)
+    def _scores(self, X: Matrix) -> Array:
+        if self.expansion is not None:
+            return self.expansion.decisions(X, self.theta0)
+        return Rows(X).scores(self._require(self.theta)) + self.theta0
 
     @property
     def _shortfalls(self) -> Array:
@@ -299,6 +329,5 @@ class Solution(text.Printed):
         return float(self.data.weights @ losses / self.data.weights.sum())
 
     def _require(self, part: Any) -> Any:
-        if part is None:
-            raise InputError(f"this solution has no classifier ({self.status}). {self.message}")
+        self.require_classifier()
         return part

@@ -11,18 +11,21 @@ from formulations.base import Answer, Declaration
 from formulations.errors import InputError
 from formulations.formulation import Formulation
 from qpsvm.certify.family import FamilyProblem
-from qpsvm.certify.pose import pose
+from qpsvm.certify.pose import pose, pose_parts
 from qpsvm.core.attempt import DEFAULT_TOL, Attempt, Goal, first_settled
-from qpsvm.core.inputs import DataOptions, prepare
+from qpsvm.core.inputs import DataOptions, any_data, fitted, prepare
+from qpsvm.core.multiclass import MulticlassSolution
 from qpsvm.core.problem import Problem
-from qpsvm.core.solution import Solution, Status
+from qpsvm.core.solution import Classifier, Solution, Status
+from qpsvm.data.dataset import OrSeveral
+from qpsvm.data.labels import Multiclass
 from qpsvm.data.weights import ClassWeight
 from qpsvm.kernels.rows import ABOUT_A_ROW
 from qpsvm.solvers.cvxpy.quirks import solver_name
 from qpsvm.solvers.cvxpy.run import require_declarable
 from qpsvm.solvers.table import solvers_for
 from qpsvm.solvers.vertex import at_vertex
-from qpsvm.threads import ONE_THREAD
+from qpsvm.threads import ONE_THREAD, threads_for
 
 _NEAR = 1e-5
 _RAW_SECONDS = 0.1  # of exact arithmetic on an answer that is only reported
@@ -38,21 +41,25 @@ def solve(
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
     polish: bool = True,
-    warm_start: Solution | None = None,
+    warm_start: Solution | MulticlassSolution | None = None,
     sample_weight: Any = None,
     class_weight: ClassWeight = None,
     positive: Any = None,
     classes: Any = None,
+    multiclass: Multiclass | None = None,
     extra: Mapping[str, Any] | None = None,
     standardize: bool = False,
     features: Callable[[Any], Any] | None = None,
-) -> Solution:
+) -> Solution | OrSeveral:
     """Solve `formulation` on the data, and check the answer from the data.
 
     X is an array, a sparse matrix, a DataFrame or a `Dataset`. y holds any two labels; the greater
     is +1 unless `positive` names a class, and `classes` keeps the rows of a pair. `extra` holds
     more data for each row, by name, for a formulation of your own. `features` maps X to φ(X),
     after any standardizing; the solution maps new rows the same way.
+
+    `multiclass` takes any number of classes, in pairs ("ovo") or each against the rest ("ovr").
+    The result is then a `MulticlassSolution`, with a verified `Solution` for each part.
 
     `solver` is "auto", "native" or one of cvxpy's, which is never swapped for another.
     `warm_start` is a solution on the same rows, for the native solver.
@@ -70,8 +77,21 @@ def solve(
         standardize=standardize,
         features=features,
     )
-    problem = pose(*prepare(formulation, X, y, options))
-    name, attempt = answer(problem, solver, goal, _start(warm_start, problem))
+    formulation, data = fitted(formulation, any_data(formulation, X, y, options, multiclass))
+    if not data.has_parts:
+        return _solved(pose(formulation, data), solver, goal, warm_start, began)
+    earlier, parts = getattr(warm_start, "parts", {}), {}
+    if warm_start is not None and earlier.keys() != data.several.parts.keys():
+        raise _on_other_data(warm_start)
+    with threads_for(data.X.size):
+        for name, problem in zip(data.several.parts, pose_parts(formulation, data), strict=True):
+            own_goal = replace(goal, methods={})
+            parts[name] = _solved(problem, solver, own_goal, earlier.get(name), perf_counter())
+    return MulticlassSolution(formulation, data, parts, perf_counter() - began)
+
+
+def _solved(problem: Problem, solver: str, goal: Goal, earlier: Any, began: float) -> Solution:
+    name, attempt = answer(problem, solver, goal, _start(earlier, problem))
     solution = conclude(problem, attempt, name, goal)
     vars(solution)["seconds"] = perf_counter() - began
     return solution
@@ -158,12 +178,18 @@ def _break_ties(found: Answer, may_move: bool, solution: Solution) -> dict[str, 
 def _start(earlier: Solution | None, problem: Problem) -> Answer | None:
     if earlier is None:
         return None
+    if earlier.data.has_parts:
+        raise _on_other_data(earlier)
     same_columns = (
         earlier.theta is None or problem.formulation.kernel or earlier.data.d == problem.d
     )
     if earlier.data.n != problem.n or not same_columns:
-        raise InputError(f"warm_start is a solution on other data: {earlier.data.summary}")
+        raise _on_other_data(earlier)
     return problem.start_from(earlier)
+
+
+def _on_other_data(earlier: Classifier) -> InputError:
+    return InputError(f"warm_start is a solution on other data: {earlier.data.summary}")
 
 
 def _verdict(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> tuple[Status, str]:

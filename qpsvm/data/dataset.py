@@ -1,23 +1,43 @@
 """Validated training data, with what is needed to answer in the user's own terms."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from formulations.base import Array, Examples, Indices, Mask, Matrix
 from formulations.errors import InputError
-from qpsvm.data.labels import Classes, as_labels, distinct, encode, find_label
+from qpsvm.data.labels import (
+    NO_CLASS,
+    Classes,
+    Multiclass,
+    SeveralClasses,
+    as_labels,
+    distinct,
+    encode,
+    encode_several,
+    find_label,
+    listing,
+)
 from qpsvm.data.matrix import as_matrix, column_names, is_sparse
 from qpsvm.data.rows import Rows
 from qpsvm.data.schema import Schema
 from qpsvm.data.standardize import Standardizer, column_moments
-from qpsvm.data.weights import ClassWeight, as_weights, class_factors, require_both_classes
+from qpsvm.data.weights import (
+    ClassWeight,
+    as_weights,
+    balancing_factors,
+    class_factors,
+    require_both_classes,
+)
 from qpsvm.limits import require_memory, require_width
+
+# Marks what is of two classes wherever a problem is posed, so that no use there need test for it.
+OrSeveral: TypeAlias = Any
 
 _MOST_COPIED = 1 << 15  # cells of X; a copy of more would show in the time of a solve
 _MOST_CENTRED = 1 << 22  # cells of a sparse X that standardizing makes dense unasked
@@ -26,9 +46,9 @@ _MOST_FRACTIONS = 100_000  # cells of X that are searched for them
 
 @dataclass(frozen=True, eq=False)
 class Dataset(Examples):
-    """Finite rows of two classes, each class with some weight. Build one with `as_dataset`."""
+    """Finite rows and their classes, each class with some weight. Build one with `as_dataset`."""
 
-    classes: Classes
+    classes: Classes | OrSeveral
     feature_names: tuple[str, ...] | None = None
     standardizer: Standardizer | None = None  # already applied to X
     source_rows: Indices | None = None  # the user's index of each row, if some were left out
@@ -86,7 +106,35 @@ class Dataset(Examples):
     def summary(self) -> str:
         size = f"{self.n:,} × {self.d:,}{'' if self.standardizer is None else ', standardized'}"
         column = "" if self.label_name is None else f" in {self.label_name!r}"
-        return f"{size}, {self.classes.positive!r} (+1) against {self.classes.negative!r}{column}"
+        return f"{size}, {self.classes}{column}"
+
+    @property
+    def has_parts(self) -> bool:
+        return isinstance(self.classes, SeveralClasses)
+
+    @property
+    def several(self) -> SeveralClasses:
+        """The classes of data that `has_parts`."""
+        assert isinstance(self.classes, SeveralClasses)
+        return self.classes
+
+    @property
+    def places(self) -> Indices:
+        """Where each row's class is in `classes.labels`."""
+        return self.classes.places(self.y)
+
+    def parts(self) -> Iterator[tuple[Indices, Self]]:
+        """Each two-class problem of several classes, after the positions of its rows."""
+        several = self.several
+        for part in several.parts.values():
+            rows, data = np.arange(self.n), self
+            if part.negative is not None:
+                rows = np.flatnonzero((self.y == part.positive) | (self.y == part.negative))
+                data = self.take(rows) if len(rows) < self.n else self
+            signs, weights = np.where(data.y == part.positive, 1.0, -1.0), data.weights
+            if several.balances_parts:
+                weights = data.counts * balancing_factors(signs, data.counts)
+            yield rows, replace(data, y=signs, weights=weights, classes=several.of_part(part))
 
     @cached_property
     def fingerprint(self) -> Array | None:
@@ -103,12 +151,12 @@ class Dataset(Examples):
             ]
         )
 
-    def signs_of(self, labels: NDArray[Any]) -> Array:
-        """For the labels of a new file: ±1 where one names a class, and 0 elsewhere."""
-        signs = np.zeros(len(labels))
+    def places_of(self, labels: NDArray[Any]) -> Indices:
+        """For the labels of a new file, the place of the class that each names, if any."""
+        places = np.full(len(labels), NO_CLASS)
         for label in distinct(labels):
-            signs[labels == label] = self.classes.sign_of(label, self.schema.ignore_case is False)
-        return signs
+            places[labels == label] = self.classes.place_of(label, self.schema.ignore_case is False)
+        return places
 
     def weighted_rows(self) -> Self:
         """The data without its rows of no weight."""
@@ -168,6 +216,18 @@ class Dataset(Examples):
         """The data before any feature map: new rows must have its columns."""
         return self if self.feature_map is None else self.feature_map.inputs
 
+    def new_rows(self, X: Any) -> Matrix:
+        """A user's rows to predict, validated and encoded. Named columns may be in any order."""
+        names, given = self.inputs.feature_names, column_names(X)
+        if names and given and given != names:
+            if missing := [name for name in names if name not in given]:
+                raise InputError(f"X lacks columns that the model needs: {listing(missing)}")
+            X = X[[X.columns[given.index(name)] for name in names]]
+        matrix = as_matrix(X)
+        if matrix.shape[1] != self.inputs.d:
+            raise InputError(f"X has {matrix.shape[1]} columns but the model has {self.inputs.d}")
+        return self.encoded(matrix)
+
     def encoded(self, X: Matrix) -> Matrix:
         """New rows, standardized and mapped as these were."""
         standardizer = self.inputs.standardizer
@@ -176,6 +236,26 @@ class Dataset(Examples):
 
     def __repr__(self) -> str:
         return f"Dataset({self.summary})"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DataWithoutRows(Dataset):
+    """All that describes training data that is not at hand. X has its columns and no rows."""
+
+    rows_trained_on: int
+    recorded_print: Array | None = None
+
+    @property
+    def fingerprint(self) -> Array | None:
+        return self.recorded_print
+
+    @property
+    def is_as_given(self) -> bool:
+        return True
+
+    @property
+    def n(self) -> int:
+        return self.rows_trained_on
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,15 +291,19 @@ def as_dataset(
     class_weight: ClassWeight = None,
     positive: Any = None,
     classes: Sequence[Any] | None = None,
+    multiclass: Multiclass | None = None,
     extra: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """Validate X and y. A `Dataset` passes through, so that one validation serves many solves.
 
     `positive` is the +1 class, against all others. `classes` keeps only the rows of a pair.
-    `extra` holds more data for each row, by name, which follows the rows wherever they go.
+    `multiclass` keeps any number of classes apart, for `solve` and `tune`. `extra` holds more data
+    for each row, by name, which follows the rows wherever they go.
     """
     if isinstance(X, Dataset):
-        if any(each is not None for each in (y, sample_weight, class_weight, positive, classes)):
+        own = getattr(X.classes, "multiclass", None)
+        given = (y, sample_weight, class_weight, positive, classes)
+        if any(each is not None for each in given) or multiclass not in (None, own):
             raise InputError("a Dataset already holds its labels and weights: pass it alone")
         return X if extra is None else replace(X, extra={**X.extra, **_per_row(extra, X.n)})
     matrix = as_matrix(X)
@@ -228,16 +312,23 @@ def as_dataset(
     weights = as_weights(sample_weight, len(labels))
     kept, more = None, {} if extra is None else _per_row(extra, len(labels))
     if classes is not None:
-        kept = _rows_of_pair(labels, classes)
+        kept = _rows_of(labels, classes, multiclass is None)
         matrix, labels, weights = matrix[kept], labels[kept], weights[kept]
         more = {name: each[kept] for name, each in more.items()}
-    signs, named = encode(labels, positive)
-    if sample_weight is not None:
-        require_both_classes(signs, weights, named)
-    counts = None
+    counts, balanced = None if class_weight is None else weights, class_weight == "balanced"
     if class_weight is not None:
-        counts, weights = weights, weights * class_factors(class_weight, labels, signs, weights)
-        require_both_classes(signs, weights, named)
+        weights = weights * class_factors(class_weight, labels)
+    named: Any
+    if multiclass is None:
+        signs, named = encode(labels, positive)
+        if sample_weight is not None or class_weight is not None:
+            require_both_classes(signs, weights, named)
+    elif positive is not None:
+        raise InputError("positive makes two classes of them all: give that or multiclass")
+    else:
+        signs, named = encode_several(labels, multiclass, weights > 0, balanced)
+    if balanced:
+        weights = weights * balancing_factors(signs, weights)
     title = getattr(y, "name", None)  # of a Series, so that a saved model finds its labels
     label_name = None if title is None else str(title)
     names, fractions = (
@@ -288,9 +379,9 @@ def _per_row(extra: Mapping[str, Any], n: int) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def _rows_of_pair(labels: NDArray[Any], classes: Sequence[Any]) -> Indices:
+def _rows_of(labels: NDArray[Any], classes: Sequence[Any], is_pair: bool) -> Indices:
     present = distinct(labels)
-    pair = [find_label(wanted, present) for wanted in classes]
-    if len(pair) != 2 or pair[0] == pair[1]:
+    named = [find_label(wanted, present) for wanted in classes]
+    if len(set(named)) < max(2, len(named)) or (is_pair and len(named) > 2):
         raise InputError(f"classes must name two different classes, not {list(classes)}")
-    return np.flatnonzero((labels == pair[0]) | (labels == pair[1]))
+    return np.flatnonzero(np.logical_or.reduce([labels == each for each in named]))

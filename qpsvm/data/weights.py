@@ -50,18 +50,23 @@ def by_class(class_weight: Mapping[Any, float], present: Sequence[Any]) -> dict[
     return found
 
 
-def class_factors(
-    class_weight: ClassWeight, labels: NDArray[Any], signs: Array, weights: Array
-) -> Array:
-    if isinstance(class_weight, Mapping):
-        factors = np.ones(len(labels), dtype=object)
-        for label, factor in by_class(class_weight, distinct(labels)).items():
-            factors[labels == label] = factor
-        return as_weights(factors, len(labels), "class_weight")
-    if class_weight != "balanced":
+def class_factors(class_weight: ClassWeight, labels: NDArray[Any]) -> Array:
+    """Each row's factor from a dict by label; "balanced" is left to `balancing_factors`."""
+    if class_weight == "balanced":
+        return np.ones(len(labels))
+    if not isinstance(class_weight, Mapping):
         raise InputError(f"class_weight is 'balanced' or a dict by label, not {class_weight!r}")
-    total, positives = weights.sum(), weights[signs > 0].sum()
-    return total / 2 / np.where(signs > 0, positives, total - positives)
+    factors = np.ones(len(labels), dtype=object)
+    for label, factor in by_class(class_weight, distinct(labels)).items():
+        factors[labels == label] = factor
+    return as_weights(factors, len(labels), "class_weight")
+
+
+def balancing_factors(y: Array, weights: Array) -> Array:
+    """What gives each value of y an equal share of the total weight."""
+    places = (y + 1).astype(np.intp)
+    totals = np.bincount(places, weights)
+    return (weights.sum() / np.count_nonzero(totals) / np.where(totals, totals, 1))[places]
 
 
 def require_both_classes(signs: Array, weights: Array, classes: Classes) -> None:

@@ -213,15 +213,15 @@ class RidgedGram(Gram):
 
 
 def kernel_sums(kernel: Kernel, points: Matrix, centres: Matrix, weights: Array) -> Array:
-    """Σₜ weightₜ·K(centreₜ, x) for each of the prepared `points`."""
+    """Σₜ weightₜ·K(centreₜ, x) for each of the prepared `points`, and each column of weights."""
     return _sums(kernel, _strips(points), centres, weights)
 
 
 def _sums(kernel: Kernel, strips: Strips, centres: Matrix, weights: Array) -> Array:
-    total = np.zeros(strips[-1][0].stop)
+    total = np.zeros((strips[-1][0].stop, *weights.shape[1:]))
 
     def add(few: slice, place: slice, tile: Array) -> None:
-        total[place] += weights[few] @ tile
+        total[place] += (weights[few].T @ tile).T
 
     _each_tile(kernel, centres, strips, add)
     return total

@@ -1,11 +1,13 @@
 """The rows φ(xₜ) of a kernel, and a classifier made of them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,7 @@ from qpsvm.limits import fits_in_memory, require_memory
 TESTED_ROWS = 4000  # a kernel function is tested for definiteness on at most this many rows
 ABOUT_A_ROW = "about a row"  # the name under which an answer carries `Expansion.recentred`
 _FEW_FEATURES = 400
+_THIN = 0.02  # past this share of entries, a dense product is the quicker
 # Past this, costs times a typical K(x, x) leave too few digits of a margin in a Gram matrix.
 _LARGEST_LOAD = 1e8
 
@@ -74,7 +77,23 @@ class KernelRows(Rows):
         self.tested = None if kernel.definite else self._tested()
         self.centre = None if self.tested is None else self.tested.centre
 
-    @cached_property
+    @property
+    def serves_parts(self) -> bool:
+        """Whether its matrix is the kernel's own, and known to be semidefinite on any rows."""
+        is_changed = self.centre is not None or self.kernel.nearest_semidefinite
+        return not (is_changed or self.partly_tested)
+
+    def for_part(self, index: Indices, data: Examples) -> "KernelRows":
+        """The rows at `index`, which are those of `data`. They share the values that are known."""
+        steps, lengths = self.doubts
+        part = copy(self)
+        part.n = part.d = data.n
+        part.examples, part._last = data, (np.zeros(data.n), np.zeros(data.n))
+        part.matrix = self.matrix if data.n == self.n else self.matrix.take(index)
+        part.doubts = steps[index], lengths[index]
+        return part
+
+    @property
     def typical_square(self) -> float:
         return float(self.matrix.diagonal.mean()) or 1.0
 
@@ -215,7 +234,29 @@ class Expansion:
             answer.variables.get(ABOUT_A_ROW),
         )
 
-    def decisions(self, X: Matrix, theta0: float) -> Array:
+    @classmethod
+    def joined(cls, several: Sequence["Expansion"]) -> "Expansion":
+        """With a column of coefficients for each, so that a vector that they share is met once."""
+        from scipy import sparse
+
+        first, sizes = several[0], [len(each.rows) for each in several]
+        rows, firsts, lines = np.unique(
+            np.concatenate([each.rows for each in several]), return_index=True, return_inverse=True
+        )
+        values = np.concatenate([each.coefficients for each in several])
+        places = lines, np.repeat(np.arange(len(several)), sizes)
+        table = sparse.csr_array((values, places), shape=(len(rows), len(several)))
+        vectors = None
+        if first.vectors is not None:
+            starts = np.cumsum([0, *sizes])
+            own = [firsts[(firsts >= start) & (firsts < stop)] for start, stop in pairwise(starts)]
+            pieces = [e.vectors[k - at] for e, k, at in zip(several, own, starts, strict=False)]
+            stack = np.vstack if isinstance(first.vectors, np.ndarray) else sparse.vstack
+            vectors = stack(pieces)[np.argsort(lines[np.concatenate(own)])]
+        is_full = table.nnz > _THIN * len(rows) * len(several)
+        return cls(first.kernel, rows, vectors, table.toarray() if is_full else table, math.nan)
+
+    def decisions(self, X: Matrix, theta0: Any) -> Array:
         """θ·φ(x) + θ₀ for each row of a validated, and if need be standardized, matrix."""
         if self.theta is None:
             return self._sums(X) + theta0
@@ -232,10 +273,12 @@ class Expansion:
 
     def _sums(self, X: Matrix) -> Array:
         if self.vectors is None:
+            if self.coefficients.ndim > 1:
+                return np.asarray(Rows(X[:, self.rows]).dense() @ self.coefficients)
             everywhere = np.zeros(X.shape[1])  # quicker than picking out the columns
             everywhere[self.rows] = self.coefficients
             return Rows(X).scores(everywhere)
-        total = np.zeros(X.shape[0])
+        total = np.zeros((X.shape[0], *self.coefficients.shape[1:]))
         if not len(self.rows):
             return total
         vectors = _quickest_form(self.vectors, self.kernel)

@@ -1,7 +1,6 @@
 """qpsvm as a scikit-learn classifier."""
 
 import warnings
-from collections.abc import Mapping
 from functools import partial
 from numbers import Real
 from typing import Any, Self
@@ -14,34 +13,35 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from formulations.base import Array, Matrix
+from formulations.base import Array, Indices, Matrix
 from formulations.errors import InputError
 from formulations.formulation import Formulation
 from formulations.kernels import RBF, Gamma, Polynomial, Precomputed, as_kernel
 from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm.core.attempt import DEFAULT_TOL
-from qpsvm.core.inputs import require_formulation
+from qpsvm.core.inputs import DataOptions, any_data, fitted, require_formulation
+from qpsvm.core.multiclass import JointScores
 from qpsvm.core.solution import Solution, Status
 from qpsvm.core.solve import solve
-from qpsvm.data.labels import as_labels, distinct
+from qpsvm.data.labels import Classes, Multiclass, SeveralClasses, as_labels, distinct
 from qpsvm.data.matrix import as_matrix, is_sparse
-from qpsvm.data.rows import Rows
-from qpsvm.data.weights import ClassWeight, as_weights, by_class
-from qpsvm.studies.jobs import run_all
+from qpsvm.data.weights import ClassWeight
+from qpsvm.studies.jobs import run_all, worker_count
 
 
 class SVMClassifier(ClassifierMixin, BaseEstimator):
-    """The soft-margin SVM, solved exactly and checked. Several classes go one against the rest.
+    """The soft-margin SVM, solved exactly and checked.
 
     `C=inf` is the hard margin. `kernel` is "linear", "rbf", "poly" or "precomputed", with `gamma`,
-    `degree` and `coef0` as in `SVC`; or a qpsvm kernel, or a function of two matrices. `n_jobs`
-    shares out the classes. The other parameters are those of `solve`.
+    `degree` and `coef0` as in `SVC`; or a qpsvm kernel, or a function of two matrices.
+    Several classes go each against the rest or, with `multiclass="ovo"`, in pairs as in `SVC`.
+    `n_jobs` shares those problems out. The other parameters are those of `solve`.
 
     `formulation` takes the place of the soft margin, and so of C, the kernel and the offset. Its
     settings, and its kernel's, are parameters such as `formulation__C` and `formulation__gamma`.
 
     `coef_`, `intercept_`, `dual_coef_`, `support_`, `support_vectors_` and `n_support_` are as in
-    `SVC`, with a line per class when there are several. `kkt_` is the check, or a tuple of them.
+    `SVC`, with a line per problem when there are several. `kkt_` is the check, or a tuple of them.
     A fit that is not verified warns; one that finds no classifier raises.
     """
 
@@ -56,6 +56,7 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
         coef0: float = 0.0,
         offset: bool = True,
         class_weight: ClassWeight = None,
+        multiclass: Multiclass = "ovr",
         solver: str = "auto",
         tol: float = DEFAULT_TOL,
         time_limit: float | None = None,
@@ -69,6 +70,7 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
         self.coef0 = coef0
         self.offset = offset
         self.class_weight = class_weight
+        self.multiclass = multiclass
         self.solver = solver
         self.tol = tol
         self.time_limit = time_limit
@@ -82,26 +84,25 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
         else:
             X, y = validate_data(self, X, y, accept_sparse="csr")
         labels = as_labels(y, X.shape[0])
-        classes = _classes(labels, sample_weight, self.class_weight)
-        against_rest = partial(
-            _solve_for,
-            formulation,
-            X,
-            labels,
-            solver=self.solver,
-            tol=self.tol,
-            time_limit=self.time_limit,
-            sample_weight=sample_weight,
-            class_weight=self.class_weight,
+        if isinstance(labels[0], Real) and len(distinct(labels)) > 2:
+            check_classification_targets(np.asarray(labels, float))  # it refuses a regression's
+        weighting = DataOptions(sample_weight=sample_weight, class_weight=self.class_weight)
+        formulation, data = fitted(
+            formulation, any_data(formulation, X, labels, weighting, self.multiclass)
         )
-        if len(classes) <= 2:
-            solutions = [against_rest(classes[-1])]
+        fit = partial(
+            solve, formulation, solver=self.solver, tol=self.tol, time_limit=self.time_limit
+        )
+        if self.n_jobs is None or worker_count(self.n_jobs) == 1:
+            several: Any = fit(data)
+            solutions = list(several.parts.values())
         else:
-            solutions = list(run_all(against_rest, ((each,) for each in classes), self.n_jobs))
-        for solution in solutions:
-            _report_trouble(solution)
-        self.classes_ = np.array(classes, dtype=y.dtype)
-        self._keep(solutions, X, y)
+            solutions = list(run_all(fit, ((part,) for _, part in data.parts()), self.n_jobs))
+        for name, solution in zip(data.several.parts, solutions, strict=True):
+            _report_trouble(name, solution)
+        self._classes = data.classes
+        self.classes_ = np.array(data.classes.labels, dtype=y.dtype)
+        self._keep(solutions, X, data.y)
         return self
 
     def set_params(self, **params: Any) -> Self:
@@ -118,28 +119,21 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
     @property
     def coef_(self) -> Array:
         check_is_fitted(self)
-        if self._thetas is None:
+        if self._scores.thetas is None:
             raise AttributeError("coef_ exists only for the linear kernel")
-        return self._thetas
+        return self._scores.thetas
 
     def decision_function(self, X: Any) -> Array:
         """The score of `classes_[1]`; with several classes, a column for each."""
-        check_is_fitted(self)
-        matrix = as_matrix(validate_data(self, X, reset=False, accept_sparse="csr"))
-        if self._thetas is None:
-            pairs = zip(self._expansions, self.intercept_, strict=True)
-            scores = [expansion.decisions(matrix, theta0) for expansion, theta0 in pairs]
-        else:
-            scores = list(
-                np.array([*map(Rows(matrix).scores, self._thetas)]) + self.intercept_[:, None]
-            )
-        table = np.column_stack(scores)
-        return table[:, 0] if len(scores) == 1 else table
+        return _as_in_sklearn(self._part_scores(X), self._classes)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        scores = self.decision_function(X)
-        winners = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
-        return self.classes_[winners]
+        scores = self._part_scores(X)
+        return self.classes_[self._classes.winners(scores)]
+
+    def _part_scores(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self._scores(as_matrix(validate_data(self, X, reset=False, accept_sparse="csr")))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "kkt_")
@@ -171,41 +165,50 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
             kernel = Polynomial(self.degree, self.gamma, self.coef0)
         return SoftMarginDual(self.C, offset=self.offset, kernel=kernel)
 
-    def _keep(self, solutions: list[Solution], X: Matrix, y: NDArray[Any]) -> None:
+    def _keep(self, solutions: list[Solution], X: Matrix, places: Array) -> None:
         """Copy out the model, so that the estimator does not hold on to the training data."""
-        alphas: list[Any] = [np.zeros(len(y)) if s.alpha is None else s.alpha for s in solutions]
-        used = np.flatnonzero(np.logical_or.reduce([alpha != 0 for alpha in alphas]))
-        labels = y[used]
-        by_class = [used.compress(labels == label) for label in self.classes_]
-        support = np.concatenate(by_class)
-        self.support_ = support.astype(np.int32)
-        self.n_support_ = np.array([len(rows) for rows in by_class], dtype=np.int32)
-        self.dual_coef_ = np.array(
-            [a[support] * each.data.y[support] for a, each in zip(alphas, solutions, strict=True)]
-        )
-        self.intercept_ = np.array([each.theta0 for each in solutions])
-        self._expansions = [each.expansion for each in solutions if each.expansion is not None]
-        self._thetas = None if self._expansions else np.array([each.theta for each in solutions])
-        if any(each.vectors is None for each in self._expansions):
+        signed = [_signed_alpha(each) for each in solutions]
+        used = np.unique(np.concatenate([rows for rows, _ in signed]))
+        order = np.argsort(places[used], kind="stable")
+        self.support_ = used[order].astype(np.int32)
+        counts = np.bincount(places[used].astype(int), minlength=len(self.classes_))
+        self.n_support_ = counts.astype(np.int32)
+        coefficients = np.zeros((len(solutions), len(used)))
+        for line, (rows, values) in zip(coefficients, signed, strict=True):
+            line[np.searchsorted(used, rows)] = values
+        self.dual_coef_ = coefficients[:, order]
+        self._scores = JointScores(solutions)
+        self.intercept_ = self._scores.theta0
+        if isinstance(solutions[0].formulation.kernel, Precomputed):
             self.support_vectors_ = np.empty((0, 0))  # a Gram matrix has no rows to keep
         else:
-            self.support_vectors_ = X[support] if is_sparse(X) else X.take(support, axis=0)
+            self.support_vectors_ = X[used[order]] if is_sparse(X) else X.take(used[order], axis=0)
         self.kkt_ = solutions[0].kkt if len(solutions) == 1 else tuple(s.kkt for s in solutions)
 
 
 class KnownScores(ClassifierMixin, BaseEstimator):
-    """What a scikit-learn scorer needs of a classifier of ±1, on rows whose scores are known."""
+    """What a scikit-learn scorer needs of a classifier, on rows whose scores are known."""
 
-    classes_ = np.array([-1, 1])
-
-    def __init__(self, scores: Array) -> None:
-        self.scores = scores
+    def __init__(self, classes: Classes | SeveralClasses, scores: Array) -> None:
+        self.classes, self.scores = classes, scores
+        self.classes_ = np.array(classes.labels if len(classes.labels) > 2 else [-1, 1])
 
     def decision_function(self, X: Any) -> Array:
-        return self.scores
+        return _as_in_sklearn(self.scores, self.classes)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        return np.where(self.scores > 0, 1, -1)
+        return self.classes_[self.classes.winners(self.scores)]
+
+
+def _as_in_sklearn(scores: Array, classes: Any) -> Array:
+    return scores.ravel() if len(classes.labels) == 2 else classes.class_scores(scores)
+
+
+def _signed_alpha(solution: Solution) -> tuple[Indices, Array]:
+    """The support vectors' rows, and their αₜyₜ."""
+    alpha, data = solution.alpha, solution.data
+    used = np.empty(0, np.intp) if alpha is None else np.flatnonzero(alpha != 0)
+    return data.row_numbers[used], data.y[used] * (0.0 if alpha is None else alpha[used])
 
 
 def _is_plain(values: object, dimensions: int) -> bool:
@@ -214,30 +217,10 @@ def _is_plain(values: object, dimensions: int) -> bool:
     return values.dtype.kind in "biuf" and values.ndim == dimensions and values.size > 0
 
 
-def _classes(labels: NDArray[Any], sample_weight: Any, class_weight: ClassWeight) -> list[Any]:
-    """The labels that have any weight, in ascending order."""
-    classes = distinct(labels)
-    if isinstance(classes[0], Real) and len(classes) > 2:
-        check_classification_targets(np.asarray(labels, float))  # it refuses a regression's
-    factors = by_class(class_weight, classes) if isinstance(class_weight, Mapping) else {}
-    if sample_weight is not None:
-        weighted = labels[as_weights(sample_weight, len(labels)) > 0]
-        classes = distinct(weighted) if len(weighted) else []
-    if not (classes := [each for each in classes if factors.get(each) != 0]):
-        raise InputError("every weight is zero")
-    return classes
-
-
-def _solve_for(
-    formulation: Formulation, X: Matrix, y: NDArray[Any], positive: Any, **settings: Any
-) -> Solution:
-    return solve(formulation, X, y, positive=positive, **settings)
-
-
-def _report_trouble(solution: Solution) -> None:
+def _report_trouble(part: str, solution: Solution) -> None:
     if solution.status is Status.OPTIMAL:
         return
-    trouble = f"The solve for class {solution.data.classes.positive!r} ended {solution.status}."
-    if solution.theta0 is None:
-        raise InputError(f"{trouble} {solution.message}")
-    warnings.warn(f"{trouble} {solution.message}", ConvergenceWarning, stacklevel=3)
+    trouble = f"The solve for class {part} ended {solution.status}. {solution.message}"
+    if not solution.has_classifier:
+        raise InputError(trouble)
+    warnings.warn(trouble, ConvergenceWarning, stacklevel=3)

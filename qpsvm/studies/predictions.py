@@ -3,7 +3,7 @@
 import csv
 import os
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,21 @@ from numpy.typing import NDArray
 from formulations.base import Array, Indices
 from qpsvm import text
 from qpsvm.atomic import replacing
-from qpsvm.core.solution import Solution
+from qpsvm.core.solution import Classifier
 from qpsvm.data.dataset import Dataset
-from qpsvm.data.labels import distinct, listing
+from qpsvm.data.labels import NO_CLASS, distinct, listing
 from qpsvm.io.readers.table import Table
 from qpsvm.studies.scores import Confusion
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictions(text.Printed):
-    """`truth` is ±1 for a row of one of the model's classes, and 0 for any other."""
+    """`truth` holds the place of each row's class among the model's, where it has one."""
 
-    model: Solution
+    model: Classifier
     table: Table
     scores: Array
-    truth: Array
+    truth: Indices
     notes: tuple[str, ...]
 
     @property
@@ -36,12 +36,12 @@ class Predictions(text.Printed):
 
     @property
     def scored(self) -> int:
-        return int(np.count_nonzero(self.truth))
+        return int(self._confusion.counts.sum())
 
     @property
     def correct(self) -> int:
         """A score of exactly 0 is a mistake, as it is in training."""
-        return int(np.count_nonzero(self.truth * self.scores > 0))
+        return int(self._confusion.counts.trace())
 
     @property
     def accuracy(self) -> float | None:
@@ -49,17 +49,20 @@ class Predictions(text.Printed):
 
     @property
     def confusion(self) -> Confusion | None:
-        return (
-            Confusion.of(self.model.data.classes, self.truth, self.scores) if self.scored else None
-        )
+        return self._confusion if self.scored else None
+
+    @cached_property
+    def _confusion(self) -> Confusion:
+        return Confusion.of(self.model.data.classes, self.truth, self.scores)
 
     @property
     def summary(self) -> str:
-        classes, positives = self.model.data.classes, int(np.count_nonzero(self.scores > 0))
-        counts = (
-            f"{positives:,} as {classes.positive!r}, {len(self.rows) - positives:,} as "
-            f"{classes.negative!r}"
-        )
+        classes = self.model.data.classes
+        tally = np.bincount(classes.winners(self.scores), minlength=len(classes.labels))
+        said = [
+            f"{count:,} as {label!r}" for label, count in zip(classes.labels, tally, strict=True)
+        ]
+        counts = ", ".join(said if self.model.data.has_parts else said[::-1])
         facts = [("model", f"{self.model.formulation!r}, {self.model.status}")]
         facts.append(("predicted", counts))
         if self.accuracy is not None:
@@ -79,7 +82,7 @@ class Predictions(text.Printed):
             "rows": self.rows,
             "ids": self.table.carried,
             "predictions": self.model.data.classes.decode(self.scores),
-            "scores": self.scores,
+            "scores": self._shown_scores,
         }
 
     def write_csv(self, path: str | os.PathLike[str]) -> None:
@@ -94,10 +97,20 @@ class Predictions(text.Printed):
     def __str__(self) -> str:
         return f"{text.long_table(self._columns())}\n\n{self.summary}"
 
+    @property
+    def _shown_scores(self) -> Array:
+        """With several classes, that of the class that wins."""
+        if self.scores.ndim == 1:
+            return self.scores
+        classes = self.model.data.several
+        return classes.class_scores(self.scores)[
+            np.arange(len(self.scores)), classes.winners(self.scores)
+        ]
+
     def _columns(self) -> dict[str, NDArray[Any]]:
         own = {
             "prediction": self.model.data.classes.decode(self.scores),
-            "score": self.scores,
+            "score": self._shown_scores,
             "label": self.table.labels,
         }
         ids = {
@@ -108,27 +121,26 @@ class Predictions(text.Printed):
         return {name: each for name, each in columns.items() if each is not None}
 
 
-def predict_table(model: Solution, table: Table) -> Predictions:
+def predict_table(model: Classifier, table: Table) -> Predictions:
     """The table must have the model's columns, in its order, as `read_for_model` gives them."""
     scores = model.decision_function(table.X)
-    truth = np.zeros(len(scores))
+    truth = np.full(len(scores), NO_CLASS)
     notes: list[str] = []
     if table.labels is not None:
         truth, notes = _truth(table.labels, model.data)
     return Predictions(model, table, scores, truth, (*table.notes, *notes))
 
 
-def _truth(labels: NDArray[Any], trained: Dataset) -> tuple[Array, list[str]]:
-    classes, signs = trained.classes, trained.signs_of(labels)
-    truth = np.where(signs, signs, -1.0 if classes.against_rest else 0.0)
-    strangers = distinct(labels[signs == 0]) if not signs.all() else []
-    notes: list[str] = []
-    if not truth.all():
-        notes.append(
-            f"{np.count_nonzero(truth == 0):,} rows are predicted but not scored: they are "
-            f"{listing(strangers)}, and the model tells {classes.positive!r} from "
-            f"{classes.negative!r}"
-        )
-    elif classes.against_rest and truth.max() < 0:
-        notes.append(f"no row is {classes.positive!r}: {listing(strangers)} count as the rest")
-    return truth, notes
+def _truth(labels: NDArray[Any], trained: Dataset) -> tuple[Indices, list[str]]:
+    classes, places = trained.classes, trained.places_of(labels)
+    strangers = labels[places == NO_CLASS]
+    if not len(strangers):
+        return places, []
+    named = listing(distinct(strangers))
+    if classes.against_rest:
+        note = f"no row is {classes.positive!r}: {named} count as the rest"
+        return places.clip(0), [note] * (len(strangers) == len(labels))
+    return places, [
+        f"{len(strangers):,} rows are predicted but not scored: they are {named}, and the "
+        f"model's classes are {listing(classes.labels)}"
+    ]

@@ -10,9 +10,9 @@ import numpy as np
 from formulations.base import Array, Indices
 from formulations.errors import InputError
 from qpsvm import text
-from qpsvm.core.solution import Solution
+from qpsvm.core.solution import Classifier
 from qpsvm.data.dataset import Dataset
-from qpsvm.data.labels import Classes
+from qpsvm.data.labels import NO_CLASS, Classes
 
 Scoring = str | Callable[..., float]
 
@@ -25,13 +25,11 @@ class Confusion(text.Printed):
     counts: Indices
 
     @classmethod
-    def of(cls, classes: Classes, truth: Array, scores: Array) -> "Confusion":
-        """`truth` is ±1, or 0 for a row that does not count. A score of exactly 0 is a mistake."""
-        is_right = truth * scores > 0
-        cells = np.where(truth > 0, 2 + is_right, 1 - is_right)[truth != 0]
-        return cls(
-            (classes.negative, classes.positive), np.bincount(cells, minlength=4).reshape(2, 2)
-        )
+    def of(cls, classes: Classes, truth: Indices, scores: Array) -> "Confusion":
+        """`truth` holds each row's place among the classes. A row that has none does not count."""
+        size = len(classes.labels)
+        cells = (size * truth + classes.predicted(scores, truth))[truth != NO_CLASS]
+        return cls(classes.labels, np.bincount(cells, minlength=size**2).reshape(size, size))
 
     @property
     def recall(self) -> dict[Any, float]:
@@ -65,11 +63,12 @@ class HeldOut:
     confusion: Confusion
 
     @classmethod
-    def of(cls, solution: Solution, rows: Dataset, scoring: Scoring | None) -> "HeldOut":
-        scores = solution.decision_function(rows.X)
-        error = float(rows.weights @ (rows.y * scores <= 0) / rows.weights.sum())
+    def of(cls, solution: Classifier, rows: Dataset, scoring: Scoring | None) -> "HeldOut":
+        scores, truth = solution.decision_function(rows.X), rows.places
+        wrong = rows.classes.predicted(scores, truth) != truth
+        error = float(rows.weights @ wrong / rows.weights.sum())
         score = math.nan if scoring is None else _scored(scoring, rows, scores)
-        return cls(error, score, Confusion.of(rows.classes, rows.y, scores))
+        return cls(error, score, Confusion.of(rows.classes, truth, scores))
 
 
 def scorer_for(scoring: Scoring) -> Callable[..., float]:
@@ -85,14 +84,13 @@ def scorer_for(scoring: Scoring) -> Callable[..., float]:
 
 
 def _scored(scoring: Scoring, rows: Dataset, scores: Array) -> float:
-    """The scorer sees the labels ±1, so that its positive class is ours."""
+    """Of two classes the scorer sees the labels ±1, so that its positive class is ours."""
     from qpsvm.studies.estimator import KnownScores
 
     weights = {} if (rows.counts == 1).all() else {"sample_weight": rows.counts}
+    known = KnownScores(rows.classes, scores)
     try:
-        score = float(
-            scorer_for(scoring)(KnownScores(scores), rows.X, rows.y.astype(int), **weights)
-        )
+        score = float(scorer_for(scoring)(known, rows.X, known.classes_[rows.places], **weights))
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(
             f"scoring={scoring!r} cannot score an SVM on these rows: {error}"

@@ -89,10 +89,9 @@ def _share(name: str, given: float | None) -> float:
 
 def _rarest(data: Dataset, rows: Indices) -> tuple[Any, int]:
     """The label with the fewest of these rows, and how many it has."""
-    positives = int(np.count_nonzero(data.y[rows] > 0))
-    if 2 * positives <= len(rows):
-        return data.classes.positive, positives
-    return data.classes.negative, len(rows) - positives
+    labels = data.classes.labels
+    counts = np.bincount(data.places[rows], minlength=len(labels))
+    return labels[counts.argmin()], int(counts.min())
 
 
 def _set_aside(
@@ -109,8 +108,8 @@ def _set_aside(
         )
     # scikit-learn's stratified split can leave a rare class out of a part altogether.
     generator, aside = np.random.default_rng(seed), []
-    for sign in (-1, 1):
-        members = rows[data.y[rows] == sign]
+    for value in np.unique(data.y[rows]):
+        members = rows[data.y[rows] == value]
         taken = min(max(1, round(size * len(members) / len(rows))), len(members) - 1)
         aside.append(generator.choice(members, taken, replace=False))
     chosen = np.sort(np.concatenate(aside))

@@ -42,8 +42,7 @@ class StoredKernels:
         if kernel is None or isinstance(kernel, Polynomial) or is_large:
             return kernel, training, validation
         rows = KernelRows(training, kernel, offset)
-        is_changed = rows.centre is not None or kernel.nearest_semidefinite
-        if is_changed or rows.partly_tested or not rows.matrix.fits_budget:
+        if not rows.serves_parts or not rows.matrix.fits_budget:
             return kernel, training, validation
         if type(rows.kernel) is RBF and len(self._gammas) > 1:
             share = rows.kernel.gamma / max(self._gammas)
@@ -52,7 +51,13 @@ class StoredKernels:
             among, across = rows.matrix.dense(), validation.X[:, training.row_numbers]
         else:
             among, across = rows.matrix.dense(), rows.kernel(self._new_rows, training.X)
-        stored = Dataset(among, training.y, training.weights, training.classes)
+        stored = Dataset(
+            among,
+            training.y,
+            training.weights,
+            training.classes,
+            sample_weights=training.sample_weights,
+        )
         return _Tested(), stored, replace(validation, X=across, given_means=None)
 
     @cached_property

@@ -15,10 +15,11 @@ from formulations.formulation import Formulation
 from formulations.hinge import RegularizedHinge
 from formulations.soft_margin import SoftMargin
 from qpsvm.core.attempt import DEFAULT_TOL
-from qpsvm.core.inputs import DataOptions, fitted, require_formulation, training_data
+from qpsvm.core.inputs import DataOptions, any_data, fitted, require_formulation
 from qpsvm.core.solution import Solution, Status
 from qpsvm.core.solve import solve
 from qpsvm.data.dataset import Dataset
+from qpsvm.data.labels import Multiclass
 from qpsvm.studies.grids import (
     DEFAULT_PRICES,
     Grid,
@@ -51,6 +52,7 @@ def tune(
     grid: Grid | None = None,
     scoring: Scoring | None = None,
     groups: Any = None,
+    multiclass: Multiclass | None = None,
     folds: Any = None,
     validation_size: float | None = None,
     test_size: float | None = None,
@@ -84,7 +86,7 @@ def tune(
         formulation, X, y, Cs = default, formulation, X, y if Cs is None else Cs
     # These two are fitted on each training part, which must not see the held-out rows.
     transform = options.pop("standardize", False), options.pop("features", None)
-    data = training_data(formulation, X, y, options)
+    data = any_data(formulation, X, y, options, multiclass)
     if data.standardizer is not None:
         raise InputError(
             "this Dataset was standardized on all its rows, the held-out ones too: pass the raw "
@@ -175,7 +177,7 @@ def _score_fold(
 
 def _candidate(point: Point, scores: Sequence[_Score], sizes: Array) -> Candidate:
     """Pool the folds; `sizes` holds each one's training and validation weight."""
-    status = max((score.status for score in scores), key=list(Status).index)  # the worst
+    status = Status.worst(score.status for score in scores)
     errors = np.array(
         [(s.training_error, s.held_out.error if s.held_out else math.nan) for s in scores]
     )

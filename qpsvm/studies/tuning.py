@@ -13,7 +13,7 @@ from formulations.errors import InputError
 from formulations.formulation import Formulation, symbol
 from qpsvm import text
 from qpsvm.core.solution import Solution, Status
-from qpsvm.data.dataset import Dataset
+from qpsvm.data.dataset import Dataset, OrSeveral
 from qpsvm.studies.scores import Confusion, HeldOut, Scoring
 from qpsvm.studies.splits import Split
 
@@ -69,7 +69,7 @@ class Tuning(text.Printed):
     data: Dataset
     split: Split
     candidates: tuple[Candidate, ...]
-    solution: Solution | None
+    solution: Solution | OrSeveral | None
     test: HeldOut | None
     scoring: Scoring | None = None
 

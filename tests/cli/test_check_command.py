@@ -122,7 +122,12 @@ def test_a_model_whose_labels_are_not_the_datas():
         (libsvm, "-t 0", lambda text: text[:50], "cut short"),
         (libsvm, "-t 0", lambda text: text.replace(" 2:", " 2;", 1), "line 9"),
         (libsvm, "-t 0", lambda text: text.replace(" 3:", " 9:", 1), "9 features"),
-        (libsvm, "-t 0", lambda text: text.replace("nr_class 2", "nr_class 3"), "3 classes"),
+        (
+            libsvm,
+            "-t 0",
+            lambda text: text.replace("nr_class 2", "nr_class 3"),
+            "2 values of label in place of 3",
+        ),
         (liblinear, "-s 0", str, "L2R_LR"),
         (liblinear, "-s 2", lambda text: text + "nan\n", "finite number"),
         (
@@ -207,3 +212,36 @@ def test_multipliers_in_a_table():
 def test_an_answer_that_cannot_be_read(tmp_path, name, content, words):
     (tmp_path / name).write_text(content)
     assert words in refusal("data.csv", name)
+
+
+THREE = np.where(SIGNS > 0, 7, np.where(X[:, 1] > 0, 2, 5))
+
+
+@pytest.mark.parametrize(
+    ("train", "options"), [(libsvm, "-t 0"), (libsvm, "-t 2"), (liblinear, "-s 2 -B 1")]
+)
+def test_a_model_of_three_classes_is_judged_part_by_part(train, options):
+    train(f"{options} -c 0.5 -w5 2 -e 1e-10", THREE)
+    arguments = "train.txt", "model", "-C", 0.5, "--tol", 1e-6
+    found = checked(*arguments, "--class-weight", "5=2")
+    assert (found["ok"], len(found["parts"])) == (True, 3)
+    unweighted = checked(*arguments)["parts"]
+    assert all(part["ok"] == ("5" not in name) for name, part in unweighted.items())
+    assert "labels are 2.0, 5.0, 7.0" in refusal("data.csv", "model", "-C", 0.5)
+
+
+@pytest.mark.parametrize("labels", [SIGNS, THREE])
+def test_a_nu_model(labels):
+    libsvm("-s 1 -n 0.4 -t 2 -e 1e-10", labels)
+    assert "--set nu=" in refusal("train.txt", "model")
+    assert "give -f" in refusal("train.txt", "model", "--set", "nu=0.4", "-C", 2)
+    assert checked("train.txt", "model", "--set", "nu=0.4", "--tol", 1e-6)["ok"]
+    assert not checked("train.txt", "model", "--set", "nu=0.3", "--tol", 1e-6)["ok"]
+
+
+def test_a_precomputed_kernel_of_three_classes():
+    svmutil = pytest.importorskip("libsvm.svmutil")
+    dump_svmlight_file(np.c_[np.arange(1, 51), X @ X.T], THREE, "train.txt")
+    problem = svmutil.svm_problem(*svmutil.svm_read_problem("train.txt"), isKernel=True)
+    svmutil.svm_save_model("model", svmutil.svm_train(problem, "-t 4 -e 1e-10 -q"))
+    assert checked("train.txt", "model", "-C", 1, "--tol", 1e-5)["ok"]

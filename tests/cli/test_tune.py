@@ -43,3 +43,14 @@ def test_bad_input_exits_2(flags, words):
     result = run(*IRIS, *flags)
     assert result.exit_code == 2
     assert words in result.stderr
+
+
+def test_groups_stay_together_and_are_no_feature(tmp_path):
+    lines = [f"{t % 7 + t % 2},p{t // 6},{t % 2}" for t in range(60)]
+    file = tmp_path / "visits.csv"
+    file.write_text("\n".join(["dose,patient,ill", *lines]))
+    found = json.loads(run("tune", file, "--groups", "patient", "--json").stdout)
+    assert found["solution"]["feature_names"] == ["dose"]
+    assert len(found["test_rows"]) == 6 * len({row // 6 for row in found["test_rows"]}) == 12
+    file.write_text("\n".join(["dose,patient,ill", *lines, "1,,0"]))
+    assert "missing at line 62" in run("tune", file, "--groups", "patient").stderr

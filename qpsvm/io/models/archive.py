@@ -21,7 +21,7 @@ from qpsvm.io.readers.source import reading
 from qpsvm.limits import require_memory
 
 FORMAT = "qpsvm-model"
-VERSION = 2
+VERSION = 3
 
 Header: TypeAlias = Mapping[str, Any]
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]

@@ -42,8 +42,8 @@ _SCHEMA = {
     "serial_numbers": bool,
     "places": _NULL,
 }
-_HEADER = {
-    "version": int,
+_SOLUTION = {
+    **dict.fromkeys(("version", "rows"), int),
     **dict.fromkeys(("status", "solver", "message", "written_by"), str),
     **dict.fromkeys(("theta0", "seconds", "zero_one_risk", "hinge_risk"), _NUMBER),
     **dict.fromkeys(("theta_norm", "margin"), _NUMBER),
@@ -60,10 +60,12 @@ _HEADER = {
         "columns": int,
         "feature_names": ([str], _NULL),
         "label_name": (str, _NULL),
-        "classes": {"negative": _LABEL, "positive": _LABEL, "against_rest": bool},
+        "classes": {"negative": _LABEL, "positive": _LABEL, "against_rest": bool}
+        | {"labels": [_LABEL], "multiclass": str, "balances_parts": bool},
         "schema": _SCHEMA,
     },
 }
+_HEADER = _SOLUTION | {"parts": [_SOLUTION]}
 
 
 def require_types(value: Any, wanted: Any = _HEADER, place: str = "") -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from formulations.errors import InputError
 from qpsvm.data.dataset import Dataset
-from qpsvm.data.labels import listing
+from qpsvm.data.labels import NO_CLASS, listing
 from qpsvm.io.readers.columns import labels_of
 from qpsvm.io.readers.features import Feature, build_table
 from qpsvm.io.readers.options import Missing, ReadOptions
@@ -117,5 +117,5 @@ def _holds_classes(sheet: Sheet, column: int, trained: Dataset) -> bool:
     labels, gaps = labels_of(sheet.columns[column], sheet.decimal)
     if gaps.all() or labels.dtype.kind == "U":
         return True  # neither can be a feature
-    signs = trained.signs_of(labels[~gaps])
-    return bool(signs.all() or (signs.any() and labels.dtype.kind != "f"))
+    known = trained.places_of(labels[~gaps]) != NO_CLASS
+    return bool(known.all() or (known.any() and labels.dtype.kind != "f"))

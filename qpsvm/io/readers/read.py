@@ -7,7 +7,7 @@ from typing import Any
 
 from formulations.errors import InputError
 from qpsvm.data.dataset import Dataset, as_dataset
-from qpsvm.data.labels import distinct
+from qpsvm.data.labels import Multiclass, distinct
 from qpsvm.data.schema import Schema
 from qpsvm.data.weights import ClassWeight
 from qpsvm.io.readers.arrays import read_mat, read_npz
@@ -19,7 +19,7 @@ from qpsvm.io.readers.frames import read_arff, read_excel, read_parquet
 from qpsvm.io.readers.libsvm import is_libsvm, read_libsvm
 from qpsvm.io.readers.matrices import as_trained, without_dropped
 from qpsvm.io.readers.options import DEFAULTS, ReadOptions
-from qpsvm.io.readers.roles import training_table
+from qpsvm.io.readers.roles import grouped_table, training_table
 from qpsvm.io.readers.sheet import Sheet
 from qpsvm.io.readers.source import COMPRESSED, read_head, reading
 from qpsvm.io.readers.table import Table
@@ -57,12 +57,21 @@ _BY_SUFFIX = {
 }
 
 
-def read_table(source: str | Path, options: ReadOptions = DEFAULTS) -> Table:
+def read_table(
+    source: str | Path, options: ReadOptions = DEFAULTS, groups: str | None = None
+) -> Table:
     """The features and labels of a file, or of "iris", "breast_cancer" or "digits"."""
     with reading(source):
-        found = _format(source, options).read(Path(source), options, None)
+        kind = _format(source, options)
+        found = kind.read(Path(source), options, None)
         if isinstance(found, Sheet):
-            return training_table(found, options)
+            return (
+                training_table(found, options)
+                if groups is None
+                else grouped_table(found, options, groups)
+            )
+        if groups is not None:
+            raise InputError(f"--groups does not apply to {kind.name}")
         return found if found.schema.serial_numbers else without_dropped(found, options)
 
 
@@ -72,11 +81,16 @@ def read_dataset(
     *,
     positive: Any = None,
     classes: Sequence[Any] | None = None,
+    multiclass: Multiclass | None = None,
     class_weight: ClassWeight = None,
     standardize: bool = False,
+    groups: str | None = None,
 ) -> Dataset:
-    """A file as training data of two classes. Its `notes` say what was left out or filled in."""
-    table = read_table(source, options)
+    """A file as training data. Its `notes` say what was left out or filled in.
+
+    The column `groups` is no feature: it goes to `extra["groups"]`, for `tune`.
+    """
+    table = read_table(source, options, groups)
     with reading(source):
         if table.labels is None:
             raise InputError("it has no labels")
@@ -84,7 +98,12 @@ def read_dataset(
         labels, ignore_case, notes = one_spelling(table.labels, options.ignore_case, chosen)
         try:
             data = as_dataset(
-                table.X, labels, positive=positive, classes=classes, class_weight=class_weight
+                table.X,
+                labels,
+                positive=positive,
+                classes=classes,
+                multiclass=multiclass,
+                class_weight=class_weight,
             )
         except InputError as error:
             if options.label or not table.label_name or len(distinct(labels)) == 2:

@@ -70,6 +70,21 @@ def training_table(sheet: Sheet, options: ReadOptions) -> Table:
     return replace(table, schema=schema)
 
 
+def grouped_table(sheet: Sheet, options: ReadOptions, groups: str) -> Table:
+    """The training table without the column of `groups`, which it carries as numbers."""
+    column, *others = find_columns([groups], sheet.names, "--groups")
+    if others or column == named_label(sheet, options):
+        raise InputError(f"--groups takes one column that is not the label, not {groups!r}")
+    table = training_table(sheet, replace(options, drop=(*options.drop, sheet.names[column])))
+    codes = categories_of(sheet.written(column), options.ignore_case).codes
+    rows = np.arange(len(codes)) if table.source_rows is None else table.source_rows
+    if codes[rows].min() < 0:
+        raise InputError(
+            f"the group is missing at {sheet.place(rows[codes[rows].argmin()], column)}"
+        )
+    return replace(table, carried={"groups": codes[rows]})
+
+
 def undropped(sheet: Sheet, options: ReadOptions) -> list[int]:
     dropped = find_columns(options.drop, sheet.names, "--drop")
     return [column for column in range(len(sheet.names)) if column not in dropped]

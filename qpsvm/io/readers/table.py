@@ -23,7 +23,7 @@ class Table:
     source_rows: Indices | None = None  # each row's index in the file, if some were left out
     gaps: NDArray[Any] | None = None  # the cells of X that a mean fills
     schema: Schema = field(default_factory=Schema)
-    carried: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # ids, beside X
+    carried: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # ids or groups, beside X
 
     def describe(self, data: Dataset) -> Dataset:
         """Data that was made from this table's X, with the names and row numbers of the file."""
@@ -34,6 +34,7 @@ class Table:
             label_name=self.label_name,
             source_rows=data.source_rows if self.source_rows is None else self.source_rows[taken],
             gaps=None if self.gaps is None else self.gaps[taken],
+            extra={name: each[taken] for name, each in self.carried.items()},
         )
 
     def __repr__(self) -> str:

@@ -14,6 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.datasets import load_iris
 
 import qpsvm
 from qpsvm.cli.output import plain
@@ -178,12 +179,12 @@ def test_version_1_opens():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 3}, "version 3.*upgrade qpsvm"),
+        ({"version": 4}, "version 4.*upgrade qpsvm"),
         ({"version": "one"}, "damaged"),
         ({"format": "other"}, "not a qpsvm model"),
         ({"status": "splendid"}, "damaged"),
         ({"theta0": {"$float": "nan"}}, "damaged"),
-        ({"data": {}}, "damaged.*'rows' is missing"),
+        ({"data": {}}, "damaged.*'columns' is missing"),
         ({"members": {"model.json": None}}, "not a qpsvm model"),
         ({"members": {"model.json": "{"}}, "damaged"),
         ({"members": {"scale.npy": None}}, "'scale' is missing"),
@@ -359,3 +360,11 @@ def test_version_1_models_read_new_rows_by_their_names(names, label, new, expect
     (tmp_path / "new").write_text(new)
     table = read_for_model(tmp_path / "new", qpsvm.load(altered(tmp_path, data=data)).data)
     assert sparse.csr_array(table.X).toarray().tolist() == [expected]
+
+
+def test_version_3_of_several_classes_opens():
+    """The file is never remade."""
+    model, (X, y) = qpsvm.load(VERSION_1.with_name("version-3.qpsvm")), load_iris(return_X_y=True)
+    assert model.formulation == qpsvm.SoftMargin(2.0, kernel=qpsvm.RBF(0.5))
+    assert model.predict(X[[0, 70, 149]]).tolist() == [0, 2, 2]
+    assert qpsvm.audit(model, X, y).ok

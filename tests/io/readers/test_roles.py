@@ -140,7 +140,7 @@ def test_a_chosen_class_with_another_spelling_gets_a_question(saved):
     for ignore_case, signs in [(False, [-1, 1, -1, -1]), (True, [1, 1, -1, -1])]:
         data = read_dataset(path, ReadOptions(ignore_case=ignore_case), positive="Aa")
         assert data.y.tolist() == signs
-        assert (data.signs_of(np.array(["AA"])) > 0) == ignore_case
+        assert (data.places_of(np.array(["AA"])) > 0) == ignore_case
 
 
 def test_means_come_from_the_chosen_classes(saved):
