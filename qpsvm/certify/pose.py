@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from formulations.formulation import Formulation
 from qpsvm.certify.counting import BaselineProblem, ZeroOneProblem
 from qpsvm.certify.family import FamilyProblem
@@ -42,11 +44,16 @@ def pose(formulation: Formulation, data: Dataset, known: Rows | None = None) -> 
 
 def pose_parts(formulation: Formulation, data: Dataset) -> Iterator[Problem]:
     """Each two-class problem of several classes. They share a kernel's values."""
-    form, whole = formulation.common_form(data), None
-    if form is not None and form.kernel and not explicit_features(form.kernel, data, form.C):
-        whole = KernelRows(data, form.kernel, form.offset)
-        if data.n <= _MOST_SHARED_ROWS and whole.matrix.fits_budget:
-            whole.matrix.dense()
-    for index, part in data.parts():
-        is_shared = whole is not None and whole.serves_parts
-        yield pose(formulation, part, whole.for_part(index, part) if whole and is_shared else None)
+    form, is_whole = formulation.common_form(data), len(data.several.parts) == 1
+    if is_whole or form is None or not form.kernel or explicit_features(form.kernel, data, form.C):
+        return (pose(formulation, part) for _, part in data.parts())
+    # Sorted by class, a pair's values lie close together in memory.
+    in_pairs = data.several.multiclass == "ovo"
+    order = np.argsort(data.y, kind="stable") if in_pairs else np.arange(data.n)
+    whole = KernelRows(data.take(order) if in_pairs else data, form.kernel, form.offset)
+    if not whole.serves_parts:
+        return (pose(formulation, part) for _, part in data.parts())
+    if data.n <= _MOST_SHARED_ROWS and whole.matrix.fits_budget:
+        whole.matrix.dense()
+    places = np.argsort(order)
+    return (pose(formulation, part, whole.for_part(places[at], part)) for at, part in data.parts())

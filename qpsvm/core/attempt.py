@@ -21,6 +21,7 @@ class Goal:
     tol: float = DEFAULT_TOL
     deadline: float = math.inf
     polish: bool = True  # whether a cvxpy solver may be helped
+    breaks_ties: bool = True  # whether it matters which of several optimal α is given
     methods: dict[str, None] = field(default_factory=dict)
 
     @classmethod

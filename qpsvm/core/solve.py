@@ -17,7 +17,7 @@ from qpsvm.core.inputs import DataOptions, any_data, fitted, prepare
 from qpsvm.core.multiclass import MulticlassSolution
 from qpsvm.core.problem import Problem
 from qpsvm.core.solution import Classifier, Solution, Status
-from qpsvm.data.dataset import OrSeveral
+from qpsvm.data.dataset import Dataset, OrSeveral
 from qpsvm.data.labels import Multiclass
 from qpsvm.data.weights import ClassWeight
 from qpsvm.kernels.rows import ABOUT_A_ROW
@@ -78,19 +78,29 @@ def solve(
         features=features,
     )
     formulation, data = fitted(formulation, any_data(formulation, X, y, options, multiclass))
+    solution = solve_prepared(formulation, data, solver, goal, warm_start)
+    vars(solution)["seconds"] = perf_counter() - began
+    return solution
+
+
+def solve_prepared(
+    formulation: Formulation, data: Dataset, solver: str, goal: Goal, warm_start: Any = None
+) -> Solution | OrSeveral:
+    """`solve`, for a formulation and data that `fitted` has given."""
     if not data.has_parts:
-        return _solved(pose(formulation, data), solver, goal, warm_start, began)
+        return _solved(pose(formulation, data), solver, goal, warm_start)
     earlier, parts = getattr(warm_start, "parts", {}), {}
     if warm_start is not None and earlier.keys() != data.several.parts.keys():
         raise _on_other_data(warm_start)
     with threads_for(data.X.size):
         for name, problem in zip(data.several.parts, pose_parts(formulation, data), strict=True):
             own_goal = replace(goal, methods={})
-            parts[name] = _solved(problem, solver, own_goal, earlier.get(name), perf_counter())
-    return MulticlassSolution(formulation, data, parts, perf_counter() - began)
+            parts[name] = _solved(problem, solver, own_goal, earlier.get(name))
+    return MulticlassSolution(formulation, data, parts)
 
 
-def _solved(problem: Problem, solver: str, goal: Goal, earlier: Any, began: float) -> Solution:
+def _solved(problem: Problem, solver: str, goal: Goal, earlier: Any) -> Solution:
+    began = perf_counter()
     name, attempt = answer(problem, solver, goal, _start(earlier, problem))
     solution = conclude(problem, attempt, name, goal)
     vars(solution)["seconds"] = perf_counter() - began
@@ -136,7 +146,7 @@ def conclude(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> Sol
         found["witness"] = attempt.witness.weights
     elif attempt.witness is not None and not attempt.ok:
         found["margin_bound"] = attempt.witness.margin_bound
-    if attempt.ok and isinstance(problem, FamilyProblem):
+    if attempt.ok and goal.breaks_ties and isinstance(problem, FamilyProblem):
         if problem.formulation.kernel is None:
             found["break_ties"] = partial(_break_ties, attempt.answer, goal.polish)
         else:  # the classifier itself is made of α

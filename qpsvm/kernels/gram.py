@@ -281,9 +281,15 @@ def _between(kernel: Kernel, A: Matrix, B: Matrix) -> Array:
             for each in (A, B)
         )
         products = loops.sparse_products(*by_row, *by_column, B.shape[0])
-    values = kernel.exponents(A, B, products)
-    loops.exp_in_place(values.ravel(order="K"))
-    return values
+    return exp_in_place(kernel.exponents(A, B, products))
+
+
+def exp_in_place(exponents: Array) -> Array:
+    """Of a contiguous array."""
+    if (loops := _loops()) is None:
+        return np.exp(exponents, out=exponents)
+    loops.exp_in_place(exponents.ravel(order="K"))
+    return exponents
 
 
 def _combination(matrix: Array, rows: Indices, weights: Array) -> Array:

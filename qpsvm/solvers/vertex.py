@@ -21,9 +21,11 @@ from qpsvm.kernels.rows import KernelRows
 from qpsvm.solvers.central_path import Program
 
 _LARGEST_RANK = 2500
+_LARGEST_KERNEL_RANK = 400  # a kernel's choice is made at once, so it must cost little
 _MOST_CELLS = 1 << 25
 _ON_MARGIN = 1e-9  # of the scores' range, up to 1
 _PROOF_SECONDS = 1.0
+_UNRELATED = np.cos(np.arange(65.0))
 
 
 def at_vertex(posed: FamilyProblem, answer: Answer, report: Report) -> tuple[Answer, bool | None]:
@@ -70,7 +72,8 @@ def _on_margin(problem: FamilyProblem, answer: Answer, margins: Array) -> Indice
 
 def _twins(X: Matrix, y: Array, index: Indices) -> tuple[Indices, Indices]:
     if isinstance(X, np.ndarray):  # a few columns mostly show that there are none
-        glance = X[index, :: 1 + X.shape[1] // 8].sum(axis=1)
+        few = X[index, :: 1 + X.shape[1] // 65]
+        glance = np.einsum("ij,j->i", few, _UNRELATED[: few.shape[1]])
         if len(set(glance.tolist())) == len(index):
             return (np.arange(len(index)),) * 2
     return equal_rows(Rows(X[index]), y[index])
@@ -88,6 +91,8 @@ def _dependent_rows(problem: FamilyProblem, index: Indices) -> tuple[Indices, Ar
         if len(index) > _LARGEST_RANK:
             return None
         basis = gram_factor(rows.matrix.among(index) + problem.offset * rows.typical_square)
+        if _LARGEST_KERNEL_RANK < basis.shape[1] < len(index):
+            return None
     else:
         if rows.sparse and not len(tied := _without_own_columns(rows.X[index])):
             return none

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from itertools import groupby, pairwise
 from operator import add
@@ -13,13 +14,15 @@ from formulations.base import Array
 from formulations.errors import InputError
 from formulations.formulation import Formulation
 from formulations.hinge import RegularizedHinge
+from formulations.kernels import Kernel
 from formulations.soft_margin import SoftMargin
-from qpsvm.core.attempt import DEFAULT_TOL
+from qpsvm.core.attempt import DEFAULT_TOL, Goal
 from qpsvm.core.inputs import DataOptions, any_data, fitted, require_formulation
 from qpsvm.core.solution import Solution, Status
-from qpsvm.core.solve import solve
+from qpsvm.core.solve import solve, solve_prepared
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import Multiclass
+from qpsvm.solvers.cvxpy.quirks import solver_name
 from qpsvm.studies.grids import (
     DEFAULT_PRICES,
     Grid,
@@ -32,7 +35,7 @@ from qpsvm.studies.grids import (
 from qpsvm.studies.jobs import run_all, worker_count
 from qpsvm.studies.scores import HeldOut, Scoring, scorer_for
 from qpsvm.studies.splits import Fold, Split, split_rows
-from qpsvm.studies.stored_kernel import StoredKernels
+from qpsvm.studies.stored_kernel import Distances, StoredKernels
 from qpsvm.studies.tuning import Candidate, Tuning, best_of
 
 
@@ -105,14 +108,18 @@ def tune(
         if leaves_gamma_open(formulation):
             varied["gamma"] = default_gammas(development())
     tried = points(formulation, varied, float(data.weights[split.development].sum()))
-    fit = partial(solve, solver=solver, tol=tol, time_limit=time_limit)
-    candidates = _validate(
-        tried, data, split, partial(_score_fold, transform, fit, scoring), n_jobs
-    )
-
+    Goal.starting_now(tol, time_limit)
+    fit = partial(_fit, solver_name(solver), tol, time_limit)
+    is_same_in_every_fold = transform == (False, None) and data.gaps is None
+    distances = Distances(data.X, split.development) if is_same_in_every_fold else None
+    kernels = [point.formulation.kernel for point in tried]
+    score_fold = partial(_score_fold, transform, kernels, distances, fit, scoring)
+    candidates = _validate(tried, data, split, score_fold, n_jobs)
     solution, test = None, None
     if best := best_of(candidates):
-        solution = fit(best[0].formulation, development())
+        solution = solve(
+            best[0].formulation, development(), solver=solver, tol=tol, time_limit=time_limit
+        )
         if solution.status is Status.OPTIMAL and len(split.test):
             rows = data.filled_from(split.development).take(split.test)
             test = HeldOut.of(solution, rows, scoring)
@@ -146,8 +153,22 @@ def _validate(
     )
 
 
+def _fit(
+    solver: str,
+    tol: float,
+    seconds: float | None,
+    formulation: Formulation,
+    data: Dataset,
+    start: Any,
+) -> Solution:
+    goal = replace(Goal.starting_now(tol, seconds), breaks_ties=False)
+    return solve_prepared(*fitted(formulation, data), solver, goal, start)
+
+
 def _score_fold(
     transform: tuple[bool, Any],
+    kernels: list[Kernel | None],
+    distances: Distances | None,
     fit: Callable[..., Solution],
     scoring: Scoring | None,
     grid: Sequence[Point],
@@ -156,17 +177,13 @@ def _score_fold(
 ) -> list[_Score]:
     data, formulations = data.filled_from(fold.training), [point.formulation for point in grid]
     _, training = fitted(formulations[0], data.take(fold.training).transformed(*transform))
-    stored = StoredKernels(
-        [each.kernel for each in formulations], training, data.take(fold.validation)
-    )
+    stored = StoredKernels(kernels, training, data.take(fold.validation), fold, distances)
     scores = []
     for (kernel, offset), path in groupby(formulations, lambda each: (each.kernel, each.offset)):
         used, rows, validation = stored.fold_for(kernel, offset)
         last = None
         for each in path:
-            solution = fit(
-                each if used is kernel else each.with_params(kernel=used), rows, warm_start=last
-            )
+            solution = fit(each if used is kernel else each.with_params(kernel=used), rows, last)
             if solution.status is Status.OPTIMAL and solution.zero_one_risk is not None:
                 last, held_out = solution, HeldOut.of(solution, validation, scoring)
                 scores.append(_Score(solution.status, solution.zero_one_risk, held_out))

@@ -150,12 +150,12 @@ def test_an_indefinite_kernel_is_refused():
 
 
 def spoil(monkeypatch, when):
-    def solve(formulation, data, **settings):
-        solution = qpsvm.solve(formulation, data, **settings)
+    def solve(real, formulation, data, *more, **settings):
+        solution = real(formulation, data, *more, **settings)
         spoiled = when(formulation, data)
         return replace(solution, status=qpsvm.Status.INACCURATE) if spoiled else solution
 
-    monkeypatch.setattr(study, "solve", solve)
+    monkeypatch.setattr(study, "solve_prepared", solve)
 
 
 def test_one_unverified_fold_rules_a_value_out(monkeypatch):

@@ -176,6 +176,6 @@ def _gap_over_allowed(problem: FamilyProblem, box: Box, tol: float) -> float:
     scores = problem.y - box.slope - problem.ridge * box.u
     square = max(float(box.u @ scores), 0.0)
     margins = problem.y * (scores + offset_at(problem, box.u, scores))
-    terms = row_terms(problem.form.loss, problem.costs, box.u * problem.y, margins).values()
+    terms = row_terms(problem.form.loss, problem.costs, box.u * problem.y, 1 - margins).values()
     gap = sum(float(one @ other) for one, other in terms)
     return gap / (allowed_gap(tol, square / 2 + problem.loss_at(margins), square) + 1e-300)
