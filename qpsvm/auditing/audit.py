@@ -27,6 +27,7 @@ from qpsvm.auditing.verdict import Verdict, verdict_on
 from qpsvm.core.attempt import DEFAULT_TOL
 from qpsvm.core.inputs import fitted
 from qpsvm.core.solution import Classifier
+from qpsvm.data.chunks import is_chunked
 from qpsvm.data.dataset import Dataset, as_dataset
 from qpsvm.data.labels import NO_CLASS, as_labels, distinct, listing
 from qpsvm.data.matrix import as_matrix, column_names, is_sparse
@@ -165,8 +166,8 @@ def labelled_as(solution: Classifier, X: Any, y: Any, **weighting: Any) -> Datas
     """The data with the classes, standardizing and feature map that the solution was given."""
     mapping, known = solution.data.feature_map, solution.data.inputs
     classes, standardizer = known.classes, known.standardizer
-    labels = as_labels(y, np.shape(X)[0])
-    if labels.dtype.kind == "U":  # a file's spelling of a class may not be the model's
+    # A file's spelling of a class may not be the model's.
+    if not is_chunked(X) and (labels := as_labels(y, np.shape(X)[0])).dtype.kind == "U":
         places = known.places_of(labels)
         y = np.where(places == NO_CLASS, labels, np.array([*map(str, classes.labels)])[places])
     choice = (
@@ -194,9 +195,11 @@ def audit_solution(
         pairs = zip(solution.parts.values(), data.parts(), strict=True)
         found: Any = (audit_solution(s, formulation, part, tol, weighted) for s, (_, part) in pairs)
         return Verdicts.of(data, found)
-    if data.n != solution.data.n:
-        raise InputError(f"the model was trained on {solution.data.n:,} rows, not {data.n:,}")
-    if not weighted and len(solution.data.weights):
+    if data.total_rows != solution.data.n:
+        raise InputError(
+            f"the model was trained on {solution.data.n:,} rows, not {data.total_rows:,}"
+        )
+    if not weighted and len(solution.data.weights) and data.survey is None:
         data = replace(data, weights=solution.data.weights)
     judge = judge_of(formulation, data, tol)
     alpha = solution.alpha if judge.problem.checks_alpha else None
@@ -207,7 +210,7 @@ def audit_solution(
 
 
 def _require_columns(X: Any, count: int, names: Any) -> None:
-    found, given = np.shape(X)[1], column_names(X)
+    found, given = (X.shape if is_chunked(X) else np.shape(X))[1], column_names(X)
     if found != count:
         raise InputError(f"X has {found} columns but the model has {count}")
     if given is not None and names is not None and list(given) != list(names):

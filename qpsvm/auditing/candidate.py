@@ -5,26 +5,36 @@ from typing import Any
 
 import numpy as np
 
-from formulations.base import Answer, Array, Examples
+from formulations.base import Answer, Array
 from formulations.errors import InputError
 from formulations.numbers import number
+from qpsvm.data.chunks import is_chunked, measured
+from qpsvm.data.dataset import Dataset
 from qpsvm.data.matrix import LARGEST_VALUE, is_sparse
 
 _PER_ROW = "one per row of X, zero for rows that are no support vector"
 
 
 def as_candidate(
-    data: Examples, theta: Any = None, theta0: Any = None, alpha: Any = None, slack: Any = None
+    data: Dataset, theta: Any = None, theta0: Any = None, alpha: Any = None, slack: Any = None
 ) -> Answer:
     """Validate and copy the parts. A row or column matrix, such as `coef_`, counts as a vector."""
     if theta is None and alpha is None:
         raise InputError("there is no answer to check: give theta (with theta0), alpha, or both")
+    if data.survey is not None and slack is not None:
+        raise InputError("on Dask data the slack is not checked: it is max(0, 1 − mₜ)")
+    if not is_chunked(alpha) or data.survey is None:
+        alpha = _vector("alpha", alpha, data.total_rows, _PER_ROW)
+    elif (alpha := measured(alpha)).shape != (data.total_rows,):
+        raise InputError(
+            f"alpha has shape {alpha.shape} and needs {data.total_rows:,} values: {_PER_ROW}"
+        )
     offset = _vector("theta0", theta0, 1, "a single number")
     slacks = _vector("slack", slack, data.n, "one per row of X")
     return Answer(
         _vector("theta", theta, data.d, "one per column of X, with the offset apart in theta0"),
         None if offset is None else float(offset[0]),
-        _vector("alpha", alpha, data.n, _PER_ROW),
+        alpha,
         math.nan,  # the level is for the judge to find
         variables={} if slacks is None else {"slack": slacks},
     )

@@ -7,7 +7,7 @@ from qpsvm.auditing.candidate import as_candidate
 from qpsvm.auditing.judge import judge_of
 from qpsvm.auditing.verdict import Verdict, verdict_on
 from qpsvm.core.attempt import DEFAULT_TOL
-from qpsvm.core.inputs import DataOptions, require_formulation, training_data
+from qpsvm.core.inputs import DataOptions, any_data, require_formulation, require_two_classes
 
 
 def check(
@@ -30,5 +30,6 @@ def check(
     places. The other arguments are those of `solve`.
     """
     require_formulation(formulation)
-    judge = judge_of(formulation, training_data(formulation, X, y, options), tol)
+    data = require_two_classes(any_data(formulation, X, y, options))
+    judge = judge_of(formulation, data, tol)
     return verdict_on(judge, as_candidate(judge.data, theta, theta0, alpha, slack), decimals)

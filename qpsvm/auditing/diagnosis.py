@@ -69,7 +69,7 @@ class Diagnosis:
 
     def _signed_alpha(self) -> str:
         alpha = self.candidate.alpha
-        if alpha is None or alpha.min() >= 0 or alpha.max() <= 0:
+        if alpha is None or self.judge.data.survey or alpha.min() >= 0 or alpha.max() <= 0:
             return ""
         unsigned = alpha * self.judge.data.y
         if unsigned.min() < 0 < unsigned.max():
@@ -151,7 +151,7 @@ class Diagnosis:
         if self.answer.theta0 and not self.judge.has_offset:
             return "It is infeasible: this problem fixes θ₀ at 0."
         form = self.judge.form
-        if form is None or not form.is_standard:  # the constraints are a formulation's own
+        if form is None or not form.is_standard or self.judge.data.survey:
             return "It is infeasible."
         margins = np.where(self.judge.data.weights > 0, self.answer.margins, np.inf)
         row = self.judge.data.row_numbers[margins.argmin()]

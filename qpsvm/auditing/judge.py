@@ -21,10 +21,12 @@ from qpsvm.core.attempt import DEFAULT_TOL, Attempt, Goal
 from qpsvm.core.inputs import fitted
 from qpsvm.core.problem import Problem
 from qpsvm.core.solution import Solution, Status
-from qpsvm.core.solve import answer, conclude
+from qpsvm.core.solve import conclude
+from qpsvm.data.chunks import NOT_IN_CHUNKS
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.matrix import is_sparse
 from qpsvm.limits import require_memory
+from qpsvm.solvers.table import answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,21 +69,21 @@ class Judge:
             if tried[-1].ok:
                 break
         best = min(tried, key=lambda each: (not each.ok, self._objective(each), each.report.gap))
-        found = problem.as_it_stands(best.answer, best.report)
-        found["theta0"] = found["theta0"] if given.theta0 is None else given.theta0
-        status = Status.OPTIMAL if best.ok else Status.INACCURATE
-        return self._in_own_terms(Solution(self.formulation, self.data, status, "", **found), best)
+        return self._as_solution(problem, given, best)
+
+    def at_hand(self, solution: Solution) -> Solution:
+        """The solution with its margins on the rows of `data`."""
+        return solution
 
     @cached_property
     def solved(self) -> Solution | str:
         """The verified optimum, or the reason that there is none."""
-        name, attempt = self._reference
-        solution = conclude(self.problem, attempt, name, Goal(min(self.tol, DEFAULT_TOL)))
+        solution = self._solve()
         if solution.status is Status.NOT_SEPARABLE:
             return f"The problem has no optimum. {solution.message}"
         if solution.status is not Status.OPTIMAL:
             return f"The optimum is not known: the reference solve ended as {solution.status}."
-        return self._in_own_terms(solution, attempt)
+        return solution
 
     @property
     def optimum(self) -> Solution | None:
@@ -150,6 +152,19 @@ class Judge:
                 )
             yield "the hard margin", posed(math.inf)
 
+    def _solve(self) -> Solution:
+        name, attempt = self._reference
+        solution = conclude(self.problem, attempt, name, Goal(min(self.tol, DEFAULT_TOL)))
+        return self._in_own_terms(solution, attempt) if attempt.ok else solution
+
+    def _as_solution(self, problem: Problem, given: Answer, judged: Attempt) -> Solution:
+        found = problem.as_it_stands(judged.answer, judged.report)
+        found["theta0"] = found["theta0"] if given.theta0 is None else given.theta0
+        status = Status.OPTIMAL if judged.ok else Status.INACCURATE
+        return self._in_own_terms(
+            Solution(self.formulation, self.data, status, "", **found), judged
+        )
+
     @cached_property
     def _reference(self) -> tuple[str, Attempt]:
         return answer(self.problem, "auto", Goal(min(self.tol, DEFAULT_TOL)))
@@ -201,7 +216,12 @@ def judge_of(formulation: Formulation, data: Dataset, tol: float, bias: float = 
             f"{formulation!r} is no convex problem, so it has no KKT conditions to check: solve "
             "it, and compare the classifiers"
         )
-    return Judge(*fitted(formulation, data), Goal.starting_now(tol, None).tol, bias)
+    from qpsvm.auditing.chunked_judge import ChunkedJudge
+
+    if data.survey is not None and bias:
+        raise InputError(NOT_IN_CHUNKS)
+    kind = Judge if data.survey is None else ChunkedJudge
+    return kind(*fitted(formulation, data), Goal.starting_now(tol, None).tol, bias)
 
 
 def price_of_nu(alpha: Array, nu: float, data: Dataset) -> tuple[float, str]:

@@ -60,11 +60,11 @@ def solution_doubt(solution: Solution, verdict: Verdict, weighted: bool) -> str:
         and not np.allclose(prints[0], prints[1], 1e-12, 1e-12)
     ):
         return "These are not the rows that the model was fitted on, or not in their order."
+    if given.survey is not None and len(known.weights):
+        return "" if weighted or (known.weights == 1).all() else f"It had weights. {_WEIGHTS}"
     if not len(known.weights):
         return (
-            ""
-            if weighted or not solution.kkt.ok
-            else f"This old model records no weights. {_WEIGHTS}"
+            "" if weighted or not solution.kkt.ok else f"This model records no weights. {_WEIGHTS}"
         )
     same = np.allclose(known.weights, given.weights, 1e-12, 0)
     return (

@@ -107,7 +107,7 @@ class Verdict(text.Printed):
         """How many training rows the optimum labels differently."""
         if self.optimum is None:
             return None
-        y = self.judge.data.y
+        y = self.answer.signs
         best = aligned_margins(self.optimum, self.answer, y)
         return int(np.count_nonzero((self.answer.margins * y > 0) != (best * y > 0)))
 
@@ -127,7 +127,8 @@ class Verdict(text.Printed):
         if isinstance(solved, str):
             return solved
         with np.errstate(over="ignore", invalid="ignore"):
-            found = Diagnosis(self.judge, self.candidate, self.answer, solved, self.decimals)
+            answer, solved = map(self.judge.at_hand, (self.answer, solved))
+            found = Diagnosis(self.judge, self.candidate, answer, solved, self.decimals)
             return " ".join(found.findings())
 
     @property
@@ -168,7 +169,7 @@ class Verdict(text.Printed):
                 ("optimum", best.objective),
                 ("excess", percent(self.excess)),
                 ("distance to θ*", text.cell(self.distance, 3)),
-                ("changed predictions", f"{self.changed_predictions:,} of {data.n:,}"),
+                ("changed predictions", f"{self.changed_predictions:,} of {data.total_rows:,}"),
             ]
         parts = [f"{self.judge.title} on {data.summary}\n{text.table(facts)}"]
         if not self.by_decimals:

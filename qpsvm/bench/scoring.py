@@ -14,8 +14,9 @@ from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.pose import pose
 from qpsvm.core.attempt import Goal
 from qpsvm.core.inputs import fitted
-from qpsvm.core.solve import answer, conclude
+from qpsvm.core.solve import conclude
 from qpsvm.data.dataset import Dataset
+from qpsvm.solvers.table import answer
 
 _SHARP = 1e-11
 

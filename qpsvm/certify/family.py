@@ -36,6 +36,10 @@ class FamilyProblem(Problem):
     costs: Array
     form: CommonForm
     penalty: PosedPenalty = field(default_factory=ClosedPenalty, kw_only=True)
+    # Where rows are merged: the most that their own loss can pass their means', and the share by
+    # which the classifier may be lengthened before that changes.
+    hidden_loss: float = field(default=0.0, kw_only=True)
+    clearance: float = field(default=math.inf, kw_only=True)
     checks_alpha: ClassVar[bool] = True
 
     @classmethod
@@ -64,7 +68,7 @@ class FamilyProblem(Problem):
             theta0 = sum(offset_interval(self, self.rows.scores(theta))) / 2
         level = part.level
         if math.isnan(level):
-            level = 1.0 if self.form.nu is None else self._best_level(theta, theta0, alpha)
+            level = 1.0 if self.form.nu is None else self.best_level(theta, theta0, alpha)
         if alpha is None:
             alpha = recover_alpha(self.at_level(level), theta, theta0, tol)
         return replace(part, theta=theta, theta0=theta0, alpha=alpha, level=level)
@@ -151,7 +155,7 @@ class FamilyProblem(Problem):
             return None
         theta = self.theta_in(earlier)
         theta0 = earlier.theta0 + self.shift_of_scores(theta) if self.offset else 0.0
-        level = self._best_level(theta, theta0, earlier.found_alpha) if self.form.nu else 1.0
+        level = self.best_level(theta, theta0, earlier.found_alpha) if self.form.nu else 1.0
         start = Answer(theta, theta0, earlier.found_alpha, level)
         known = None if earlier.margins is None else earlier.formulation.common_form(earlier.data)
         if known is None or self.form.nu or known.nu or self.form.kernel:
@@ -174,6 +178,11 @@ class FamilyProblem(Problem):
     @property
     def offset(self) -> bool:
         return self.form.offset
+
+    @property
+    def has_exact_stage(self) -> bool:
+        """Whether rational arithmetic can settle what float64 leaves open."""
+        return self.form.penalty.general is None and not self.rows.is_merged
 
     @property
     def smooth(self) -> bool:
@@ -243,7 +252,8 @@ class FamilyProblem(Problem):
         """The soft margin that a ν-SVM is, once divided by this ρ."""
         if self.form.nu is None:
             return self
-        return replace(self, costs=self.costs / (level or 1.0), form=replace(self.form, nu=None))
+        costs, hidden_loss = self.costs / (level or 1.0), self.hidden_loss / (level or 1.0)
+        return replace(self, costs=costs, hidden_loss=hidden_loss, form=replace(self.form, nu=None))
 
     def under_plain_penalty(self) -> Self:
         return replace(self, form=replace(self.form, penalty=PLAIN), penalty=ClosedPenalty())
@@ -252,7 +262,7 @@ class FamilyProblem(Problem):
         """The answer that knows nothing: all zeros."""
         return Answer(np.zeros(self.d), 0.0, np.zeros(self.n))
 
-    def _best_level(self, theta: Array, theta0: float, alpha: Array | None) -> float:
+    def best_level(self, theta: Array, theta0: float, alpha: Array | None) -> float:
         """The ρ at which this classifier costs least."""
         square, gain = self.rows.square(theta), self.least_sum
         if not theta.any() or (not square and (alpha is None or (alpha <= self.costs).all())):

@@ -170,7 +170,7 @@ class _Check:
         penalty = self.problem.form.penalty
         floor = (
             FINEST_GAP
-            if penalty.general and not self.curved
+            if not (self.problem.has_exact_stage or self.curved)
             else ROUNDING**2
             if penalty.l1
             else 0.0
@@ -210,6 +210,8 @@ class _Check:
         ).items():
             idle = problem.hard and name == "bound_slackness"
             terms[name] = 0.0 if idle else float(factors[0] @ factors[1])
+        if problem.hidden_loss:
+            terms["merged_rows"] = problem.hidden_loss
         if self.least_sum:
             terms["level_slackness"] = max(float(alpha.sum()) - self.least_sum, 0.0)
         rules = problem.penalty.violations(theta, self.tol)

@@ -16,6 +16,7 @@ import numpy as np
 from formulations.base import Answer, Array
 from qpsvm.certify.gap import row_terms
 from qpsvm.certify.rounding import HALF_UNIT, PAIRWISE, Measurement, finer, rough
+from qpsvm.certify.steering import cost_of_steering
 from qpsvm.core.report import Condition, Report
 
 if TYPE_CHECKING:
@@ -79,7 +80,9 @@ def undecided(report: Report, share: float, why: str = "") -> Report:
 def _followed_by(
     measure: Callable[[], tuple[Condition, ...]], last: Condition
 ) -> tuple[Condition, ...]:
-    return (*(each for each in measure() if each.name != last.name), last)
+    """If the `last` holds, it is a proof, and so all the others hold too."""
+    others = (each for each in measure() if each.name != last.name)
+    return (*(replace(each, ok=each.ok or last.ok) for each in others), last)
 
 
 def _measurements(problem: FamilyProblem, point: Answer, report: Report) -> Iterator[Measurement]:
@@ -120,9 +123,13 @@ def _bound(
         stationarity = (measured.apart + lift * math.sqrt(square + measured.square_error)) ** 2 / 2
     else:
         v, doubt = measured.v, measured.v_errors
-        if (excess := penalty.excess(np.abs(v) + doubt)) > 1:
-            alpha, v = alpha / excess, v / excess
-        stationarity = penalty.stationarity(rows, theta, v, report.tol * report.scale, doubt)
+        excess = penalty.excess(np.abs(v) + doubt)
+        stationarity = math.inf
+        if 1 + report.tol / 100 < excess < 1.001 and posed.form.nu is None:
+            stationarity = cost_of_steering(problem, alpha, theta, measured, np.abs(u) + errors)
+        if not stationarity < (excess - 1) * report.scale:
+            alpha, v = (alpha / excess, v / excess) if excess > 1 else (alpha, v)
+            stationarity = penalty.stationarity(rows, theta, v, report.tol * report.scale, doubt)
 
     if problem.smooth:
         found = sum(float(a @ b) for a, b in row_terms(loss, problem.costs, alpha, u).values())
@@ -135,7 +142,7 @@ def _bound(
         if not problem.hard:
             slackness += float((problem.high - alpha) @ np.maximum(errors + u, 0.0))
     mending = _mending(posed, problem, point.level, alpha, u, errors, measured.imbalance)
-    gap = (stationarity + slackness + mending) * (1 + 1e-6) + 1e-300
+    gap = (stationarity + slackness + mending + problem.hidden_loss) * (1 + 1e-6) + 1e-300
 
     curved: float | None
     if problem.form.penalty.is_plain:
@@ -190,12 +197,14 @@ def _suffices(posed: FamilyProblem, bound: Bound, report: Report) -> bool:
     tol, scale = report.tol, min(report.scale, abs(bound.objective))
     if max(report.primal_infeasibility, report.dual_infeasibility, bound.lift) > tol:
         return False
+    if bound.lift > posed.clearance:
+        return False
     if bound.square_error > 10 * math.sqrt(tol) * bound.square:
         return False
     if bound.curved is not None:
         floor = (
             posed.gap_at_zero(report.repaired, report.scale)
-            if posed.form.penalty.general and not bound.square
+            if not (posed.has_exact_stage or bound.square)
             else 0.0
         )
         if not bound.gap <= max(100 * tol * bound.curved, floor):
@@ -230,12 +239,6 @@ def _proved(posed: FamilyProblem, answer: Answer, report: Report, bound: Bound) 
         objective=objective,
         theta_norm=math.sqrt(bound.square),
         measure=partial(
-            _holding, report.measure, Condition("rounding", rounding, report.tol, True)
+            _followed_by, report.measure, Condition("rounding", rounding, report.tol, True)
         ),
     )
-
-
-def _holding(
-    measure: Callable[[], tuple[Condition, ...]], last: Condition
-) -> tuple[Condition, ...]:
-    return (*(replace(each, ok=True) for each in measure()), last)

@@ -128,7 +128,7 @@ def _by_columns(
         50 * rows.d * rows.n // max(rows.cells, 1) * rows.sparse,
     )
     scores, errors = np.empty(len(index), real), np.empty(len(index))
-    v, v_sizes, largest = np.zeros(rows.d, real), np.zeros(rows.d), np.zeros(rows.d)
+    v, (v_sizes, v_doubts, largest) = np.zeros(rows.d, real), np.zeros((3, rows.d))
     wide, lengths = theta.astype(real), np.abs(theta)
     for start in range(0, len(index), step):
         place = slice(start, start + step)
@@ -138,12 +138,15 @@ def _by_columns(
         scores[place], errors[place] = block @ wide, (terms + 4) * half_unit * (sizes @ lengths)
         v += signed[index[place]] @ block
         v_sizes += np.abs(signed[index[place]]).astype(float) @ sizes
+        if (doubts := rows.doubts_of(index[place])) is not None:
+            errors[place] += doubts @ lengths
+            v_doubts += np.abs(signed[index[place]]).astype(float) @ doubts
         if imbalance:
             largest = np.maximum(
                 largest, sizes.max(axis=0).toarray().ravel() if rows.sparse else sizes.max(axis=0)
             )
     depth = min(step, len(index)) + len(index) / step + 3
-    v_errors = (depth * half_unit + 4 * HALF_UNIT) * v_sizes + 2 * imbalance * largest
+    v_errors = (depth * half_unit + 4 * HALF_UNIT) * v_sizes + v_doubts + 2 * imbalance * largest
     return scores, errors + 1e-290, v.astype(float), v_errors
 
 

@@ -26,7 +26,7 @@ def certify(
     problem: FamilyProblem, answer: Answer, screened: Report, deadline: float = math.inf
 ) -> Report:
     report, _ = with_rounding(problem, answer, screened)
-    doubtful = not report.ok and problem.form.penalty.general is None
+    doubtful = not report.ok and problem.has_exact_stage
     if doubtful and (screened.ok or is_blurred(problem, answer, screened)):
         from qpsvm.certify.exact.verdict import TooLargeError, judged  # it loads FLINT
 
@@ -55,7 +55,7 @@ def settle(problem: FamilyProblem, attempt: Attempt, goal: Goal, finish: bool) -
     if witness is not None and witness.proves:  # whether rows can be separated is no matter of R
         problem = problem.under_plain_penalty() if problem.form.penalty.general else problem
         finish = finish and problem.form.penalty == penalty
-    if answer is None or problem.form.penalty.general is not None:
+    if answer is None or not problem.has_exact_stage:
         return attempt
     if goal.expired and not (witness is not None and witness.proves):
         return attempt
@@ -89,7 +89,7 @@ def settle(problem: FamilyProblem, attempt: Attempt, goal: Goal, finish: bool) -
 
 def exact_answer(problem: FamilyProblem, start: Answer, tol: float) -> Answer | None:
     """The exact optimum, rounded, if there is one to be had."""
-    if problem.form.penalty.general is not None:
+    if not problem.has_exact_stage:
         return None
     from qpsvm.certify.exact.verdict import TooLargeError, finished  # it loads FLINT
 

@@ -7,11 +7,17 @@ from typing import Any, TypedDict
 from formulations.errors import InputError
 from formulations.formulation import Formulation
 from formulations.kernels import Precomputed
+from qpsvm.data.chunks import NOT_IN_CHUNKS, is_chunked
 from qpsvm.data.dataset import Dataset, as_dataset
 from qpsvm.data.labels import Multiclass
 from qpsvm.data.matrix import as_matrix
 from qpsvm.data.weights import ClassWeight
 from qpsvm.kernels.rows import require_gram
+
+_LINEAR_ONLY = (
+    "on Dask data a formulation must be a loss and a penalty, with no kernel: map the rows with "
+    "features=, or load them with .compute()"
+)
 
 
 class DataOptions(TypedDict, total=False):
@@ -34,15 +40,27 @@ def prepare(
 
 
 def training_data(formulation: Formulation | None, X: Any, y: Any, options: DataOptions) -> Dataset:
-    """The rows of one two-class problem."""
+    """The rows of one two-class problem, in memory."""
+    if is_chunked(X):
+        raise InputError(NOT_IN_CHUNKS)
     return require_one_problem(any_data(formulation, X, y, options))
 
 
 def require_one_problem(data: Dataset) -> Dataset:
+    return require_in_memory(require_two_classes(data))
+
+
+def require_two_classes(data: Dataset) -> Dataset:
     if data.has_parts:
         raise InputError(
             f"this takes two classes: a Dataset of {data.classes} is for solve and tune"
         )
+    return data
+
+
+def require_in_memory(data: Dataset) -> Dataset:
+    if data.survey is not None:
+        raise InputError(NOT_IN_CHUNKS)
     return data
 
 
@@ -58,6 +76,8 @@ def any_data(
         raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
     if formulation is not None:
         require_formulation(formulation)
+        if formulation.kernel is not None and is_chunked(X):
+            raise InputError(_LINEAR_ONLY)
         if isinstance(kernel := formulation.kernel, Precomputed):
             gram = X if kernel.matrix is None else kernel.matrix
             if shape := getattr(gram, "shape", ()):
@@ -71,6 +91,8 @@ def any_data(
 def fitted(formulation: Formulation, data: Dataset) -> tuple[Formulation, Dataset]:
     """The formulation with γ filled in, and the data with a precomputed kernel's rows as X."""
     kernel = formulation.kernel
+    if data.survey is not None and (kernel or formulation.common_form(data) is None):
+        raise InputError(_LINEAR_ONLY)
     if data.standardizer is not None and not isinstance(kernel, Precomputed):
         has_offset = formulation.offset and formulation.common_form(data) is not None
         data = data if (kernel.ignores_shifts if kernel else has_offset) else data.centred()

@@ -7,17 +7,15 @@ from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from formulations.base import Array, Indices, Matrix
 from formulations.formulation import Formulation
 from qpsvm import text
-from qpsvm.core.solution import Classifier, Solution, Status
+from qpsvm.core.solution import Classifier, Solution, Status, in_blocks
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.rows import Rows
 from qpsvm.kernels.rows import Expansion
 
-_BLOCK_SCORES = 1 << 22
 _PRINTED_PARTS = 45
 
 
@@ -85,7 +83,7 @@ class MulticlassSolution(Classifier):
         data = self.data
         if not self.has_classifier or not len(data.y):
             return None
-        wrong = self._by_blocks(data.X, data.classes.winners) != data.places
+        wrong = in_blocks(self._scorer, data.classes.winners, data.X) != data.places
         return float(data.weights @ wrong / data.weights.sum())
 
     def to_dict(self) -> dict[str, Any]:
@@ -119,18 +117,7 @@ class MulticlassSolution(Classifier):
         )
         return "\n\n".join(filter(None, sections))
 
-    def _scores(self, X: Matrix) -> Array:
-        return self._joint(X)
-
-    def _labels(self, X: Matrix) -> NDArray[Any]:
-        return self._by_blocks(X, self.data.classes.decode)
-
-    def _by_blocks(self, X: Matrix, decide: Any) -> NDArray[Any]:
-        """With many pairs, the scores of all the rows would dwarf X."""
-        step = 1 + _BLOCK_SCORES // len(self.parts)
-        starts = range(0, X.shape[0], step)
-        return np.concatenate([decide(self._joint(X[start : start + step])) for start in starts])
-
     @cached_property
-    def _joint(self) -> JointScores:
+    def _scorer(self) -> JointScores:
+        self.require_classifier()
         return JointScores(list(self.parts.values()))

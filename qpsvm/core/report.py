@@ -23,6 +23,7 @@ _EQUATIONS = {
     "dual_feasibility": "z ≥ 0",
     "stationarity": "∇f + Σz∇g = 0",
     "complementarity": "z·g(x) = 0",
+    "merged_rows": "their loss − their means' ≈ 0",
     "duality_gap": "primal − dual = 0",
     "theta_bound": "‖θ − θ*‖ ≈ 0",
     "rounding": "its effect on the gap ≈ 0",

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from formulations.errors import InputError
 from formulations.formulation import Formulation
 from qpsvm import text
 from qpsvm.core.report import Report
+from qpsvm.data.chunks import by_chunk, is_chunked
 from qpsvm.data.dataset import Dataset, FeatureMap
 from qpsvm.data.rows import Rows
 from qpsvm.kernels.rows import Expansion
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from qpsvm.certify.exact.solution import ExactSolution
 
 _ON_MARGIN = 1e-6
+_BLOCK_ROWS = 1 << 14
 
 
 class Status(StrEnum):
@@ -77,15 +79,13 @@ class Classifier(ABC, text.Printed):
     def decision_function(self, X: Any) -> Array:
         """θ·x + θ₀ for each row, after any standardizing that the training data had.
 
-        With several classes there is a column for each part.
+        With several classes there is a column for each part. For Dask data the result is lazy.
         """
-        self.require_classifier()
-        return self._scores(self.data.new_rows(X))
+        return self._applied(self._scorer, X)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The label of each row, in the user's own terms."""
-        self.require_classifier()
-        return self._labels(self.data.new_rows(X))
+        """The label of each row, in the user's own terms. For Dask data the result is lazy."""
+        return self._applied(partial(in_blocks, self._scorer, self.data.classes.decode), X)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the classifier and its check to exactly `path`, for `qpsvm.load`."""
@@ -97,11 +97,30 @@ class Classifier(ABC, text.Printed):
         if not self.has_classifier:
             raise InputError(f"this solution has no classifier ({self.status}). {self.message}")
 
+    @property
     @abstractmethod
-    def _scores(self, X: Matrix) -> Array: ...
+    def _scorer(self) -> Callable[[Matrix], Array]:
+        """Scores encoded rows. It holds no training data, so that it can go to Dask's workers."""
 
-    def _labels(self, X: Matrix) -> NDArray[Any]:
-        return self.data.classes.decode(self._scores(X))
+    def _applied(self, function: Callable[[Matrix], NDArray[Any]], X: Any) -> Any:
+        if not is_chunked(X):
+            return function(self.data.new_rows(X))
+        data, like = self.data.without_rows(), function(np.zeros((1, self.data.d)))
+        return by_chunk(lambda rows: function(data.new_rows(rows)), data.own_columns(X), like)
+
+
+def in_blocks(
+    scorer: Callable[[Matrix], Array], decide: Callable[[Array], NDArray[Any]], X: Matrix
+) -> NDArray[Any]:
+    """With many pairs of classes, the scores of all the rows at once would dwarf X."""
+    if X.shape[0] <= _BLOCK_ROWS:
+        return decide(scorer(X))
+    starts = range(0, X.shape[0], _BLOCK_ROWS)
+    return np.concatenate([decide(scorer(X[start : start + _BLOCK_ROWS])) for start in starts])
+
+
+def _linear_scores(theta: Array, theta0: float, X: Matrix) -> Array:
+    return Rows(X).scores(theta) + theta0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,7 +161,7 @@ class Solution(Classifier):
     def __post_init__(self) -> None:
         vars(self)["multipliers"] = vars(self)["multipliers"] or {}
         for values in (self.theta, self.found_alpha, self.margins, self.witness):
-            if values is not None:
+            if isinstance(values, np.ndarray):
                 values.setflags(write=False)
 
     @property
@@ -152,6 +171,11 @@ class Solution(Classifier):
     @property
     def feature_map(self) -> FeatureMap | None:
         return self.data.feature_map
+
+    @property
+    def signs(self) -> Array:
+        """The yₜ."""
+        return self.data.y
 
     @property
     def is_baseline(self) -> bool:
@@ -192,6 +216,12 @@ class Solution(Classifier):
     def support(self) -> Indices | None:
         """The user's rows with αₜ ≠ 0."""
         return None if self.alpha is None else self.data.row_numbers[self.alpha != 0]
+
+    @cached_property
+    def witness_rows(self) -> tuple[Indices, Array]:
+        """The user's rows that a witness has any weight on, and those weights."""
+        witness: Any = self.witness
+        return self.data.row_numbers[witness > 0], witness[witness > 0]
 
     @cached_property
     def support_count(self) -> int | None:
@@ -288,10 +318,10 @@ class Solution(Classifier):
     def facts(self) -> list[tuple[str, Any]]:
         """The named figures that the printed form shows."""
         if self.witness is not None:
-            used = self.witness > 0
+            rows, weights = self.witness_rows
             return [
-                ("witness rows", text.vector(self.data.row_numbers[used], 12, 12)),
-                ("their weights", text.vector(self.witness[used], 12, 3)),
+                ("witness rows", text.vector(rows, 12, 12)),
+                ("their weights", text.vector(weights, 12, 3)),
             ]
         if self.theta0 is None:
             return []
@@ -309,10 +339,11 @@ class Solution(Classifier):
             facts.append(("support vectors", f"{self.support_count} of {self.data.n}{doubt}"))
         return facts
 
-    def _scores(self, X: Matrix) -> Array:
+    @property
+    def _scorer(self) -> Callable[[Matrix], Array]:
         if self.expansion is not None:
-            return self.expansion.decisions(X, self.theta0)
-        return Rows(X).scores(self._require(self.theta)) + self.theta0
+            return partial(self.expansion.decisions, theta0=self.theta0)
+        return partial(_linear_scores, self._require(self.theta), self.theta0)
 
     @property
     def _shortfalls(self) -> Array:

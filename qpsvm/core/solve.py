@@ -12,7 +12,7 @@ from formulations.errors import InputError
 from formulations.formulation import Formulation
 from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.pose import pose, pose_parts
-from qpsvm.core.attempt import DEFAULT_TOL, Attempt, Goal, first_settled
+from qpsvm.core.attempt import DEFAULT_TOL, Attempt, Goal
 from qpsvm.core.inputs import DataOptions, any_data, fitted, prepare
 from qpsvm.core.multiclass import MulticlassSolution
 from qpsvm.core.problem import Problem
@@ -21,13 +21,13 @@ from qpsvm.data.dataset import Dataset, OrSeveral
 from qpsvm.data.labels import Multiclass
 from qpsvm.data.weights import ClassWeight
 from qpsvm.kernels.rows import ABOUT_A_ROW
+from qpsvm.solvers.chunked.passes import Passes
 from qpsvm.solvers.cvxpy.quirks import solver_name
 from qpsvm.solvers.cvxpy.run import require_declarable
-from qpsvm.solvers.table import solvers_for
+from qpsvm.solvers.table import answer, solvers_for
 from qpsvm.solvers.vertex import at_vertex
 from qpsvm.threads import ONE_THREAD, threads_for
 
-_NEAR = 1e-5
 _RAW_SECONDS = 0.1  # of exact arithmetic on an answer that is only reported
 _RESCALE = "Standardize the columns, drop any that repeat others, and keep C and γ moderate."
 
@@ -58,6 +58,9 @@ def solve(
     more data for each row, by name, for a formulation of your own. `features` maps X to φ(X),
     after any standardizing; the solution maps new rows the same way.
 
+    X may also be a Dask array or DataFrame, for a loss and a penalty with no kernel. It is read in
+    a few passes and never loaded, and the solution's α and margins are Dask arrays.
+
     `multiclass` takes any number of classes, in pairs ("ovo") or each against the rest ("ovr").
     The result is then a `MulticlassSolution`, with a verified `Solution` for each part.
 
@@ -87,11 +90,19 @@ def solve_prepared(
     formulation: Formulation, data: Dataset, solver: str, goal: Goal, warm_start: Any = None
 ) -> Solution | OrSeveral:
     """`solve`, for a formulation and data that `fitted` has given."""
+    if not data.has_parts and data.survey is not None:
+        return solved_in_chunks(Passes(formulation, data), solver, goal, warm_start)
     if not data.has_parts:
         return _solved(pose(formulation, data), solver, goal, warm_start)
     earlier, parts = getattr(warm_start, "parts", {}), {}
     if warm_start is not None and earlier.keys() != data.several.parts.keys():
         raise _on_other_data(warm_start)
+    if data.survey is not None:
+        for name, (_, part) in zip(data.several.parts, data.parts(), strict=True):
+            parts[name] = solve_prepared(
+                formulation, part, solver, replace(goal, methods={}), earlier.get(name)
+            )
+        return MulticlassSolution(formulation, data.without_rows(), parts)
     with threads_for(data.X.size):
         for name, problem in zip(data.several.parts, pose_parts(formulation, data), strict=True):
             own_goal = replace(goal, methods={})
@@ -107,6 +118,18 @@ def _solved(problem: Problem, solver: str, goal: Goal, earlier: Any) -> Solution
     return solution
 
 
+def solved_in_chunks(passes: Passes, solver: str, goal: Goal, earlier: Any = None) -> Solution:
+    start, goal = None, replace(goal, breaks_ties=False)
+    if earlier is not None and getattr(earlier, "theta", None) is not None:
+        if earlier.data.d != passes.data.d:
+            raise _on_other_data(earlier)
+        start = Answer(earlier.theta, earlier.theta0 + passes.sample.shift_of_scores(earlier.theta))
+    outcome = passes.solve(solver, goal, start)
+    return passes.solution(
+        conclude(outcome.problem, outcome.attempt, outcome.solver, goal), outcome
+    )
+
+
 def declare(
     formulation: Formulation, X: Any, y: Any = None, **options: Unpack[DataOptions]
 ) -> Declaration:
@@ -117,24 +140,6 @@ def declare(
     formulation, data = prepare(formulation, X, y, options)
     require_declarable(data, formulation.kernel)
     return formulation.declare(data.weighted_rows())
-
-
-def answer(
-    problem: Problem, solver: str, goal: Goal, start: Answer | None = None
-) -> tuple[str, Attempt]:
-    """The first solver's best attempt, unless a later one settles what that did not."""
-    found = []
-    for each in solvers_for(problem, solver):
-        attempt = first_settled(each.propose(problem, goal, start), goal)
-        # A named solver's poor answer stays poor.
-        near = attempt.settled or (attempt.report is not None and attempt.report.gap <= _NEAR)
-        finish = solver in ("auto", "native") or (goal.polish and near)
-        found.append((each.name, problem.settle(attempt, goal, finish)))
-        if found[-1][1].settled:
-            return found[-1]
-        if goal.expired:
-            break
-    return found[0]
 
 
 def conclude(problem: Problem, attempt: Attempt, solver: str, goal: Goal) -> Solution:

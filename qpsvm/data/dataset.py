@@ -9,8 +9,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from formulations.base import Array, Examples, Indices, Mask, Matrix
+from formulations.base import Array, Examples, Indices, Mask, Matrix, OrNone
 from formulations.errors import InputError
+from qpsvm.data.chunks import is_chunked
 from qpsvm.data.labels import (
     NO_CLASS,
     Classes,
@@ -27,6 +28,7 @@ from qpsvm.data.matrix import as_matrix, column_names, is_sparse
 from qpsvm.data.rows import Rows
 from qpsvm.data.schema import Schema
 from qpsvm.data.standardize import Standardizer, column_moments
+from qpsvm.data.survey import Survey
 from qpsvm.data.weights import (
     ClassWeight,
     as_weights,
@@ -39,6 +41,7 @@ from qpsvm.limits import require_memory, require_width
 # Marks what is of two classes wherever a problem is posed, so that no use there need test for it.
 OrSeveral: TypeAlias = Any
 
+_DESCRIBING = ("classes", "feature_names", "standardizer", "label_name", "schema")
 _MOST_COPIED = 1 << 15  # cells of X; a copy of more would show in the time of a solve
 _MOST_CENTRED = 1 << 22  # cells of a sparse X that standardizing makes dense unasked
 _MOST_FRACTIONS = 100_000  # cells of X that are searched for them
@@ -62,6 +65,12 @@ class Dataset(Examples):
     sample_weights: Array | None = field(default=None, kw_only=True)  # before any class's factor
     # Where X is the caller's own array, the means that its columns had when it was given.
     given_means: Array | None = field(default=None, kw_only=True)
+    # Where the rows are in chunks. X is then only this survey's sample, which stands for them.
+    survey: Survey | OrNone = field(default=None, kw_only=True)
+
+    @property
+    def total_rows(self) -> int:
+        return self.n if self.survey is None else sum(self.survey.sizes(self))
 
     @property
     def counts(self) -> Array:
@@ -89,6 +98,8 @@ class Dataset(Examples):
         return 1.0 if self.standardizer is None else self.standardizer.scale
 
     def _column_means(self) -> Array:
+        if self.survey is not None:
+            return column_moments(self.survey.moments_for(self))[0]
         used = self.counts > 0
         means = Rows(self.X).combine(used / np.count_nonzero(used))
         return means if self.standardizer is None else means * self._scale + self.standardizer.mean
@@ -104,7 +115,7 @@ class Dataset(Examples):
 
     @property
     def summary(self) -> str:
-        size = f"{self.n:,} × {self.d:,}{'' if self.standardizer is None else ', standardized'}"
+        size = f"{self.total_rows:,} × {self.d:,}" + ", standardized" * bool(self.standardizer)
         column = "" if self.label_name is None else f" in {self.label_name!r}"
         return f"{size}, {self.classes}{column}"
 
@@ -139,7 +150,7 @@ class Dataset(Examples):
     @cached_property
     def fingerprint(self) -> Array | None:
         """Two numbers that other rows, other labels or another order would change."""
-        if not self.is_as_given:
+        if not self.is_as_given or self.survey is not None:
             return None
         shares = np.random.RandomState(0).uniform(1, 2, self.n)  # a stream that never changes
         rows, mix = Rows(self.X), np.random.RandomState(1).uniform(1, 2, self.d)
@@ -184,7 +195,9 @@ class Dataset(Examples):
         """
         if self.standardizer is not None:
             return self
-        standardizer = Standardizer.fit(self)
+        standardizer = Standardizer.fit(
+            self if self.survey is None else self.survey.moments_for(self)
+        )
         X = standardizer.apply(self.X)
         scaled = replace(self, X=X, standardizer=standardizer, given_means=None)
         return scaled.centred() if self.n * self.d <= _MOST_CENTRED else scaled
@@ -218,15 +231,32 @@ class Dataset(Examples):
 
     def new_rows(self, X: Any) -> Matrix:
         """A user's rows to predict, validated and encoded. Named columns may be in any order."""
+        return self.encoded(as_matrix(self.own_columns(X)))
+
+    def own_columns(self, X: Any) -> Any:
         names, given = self.inputs.feature_names, column_names(X)
         if names and given and given != names:
             if missing := [name for name in names if name not in given]:
                 raise InputError(f"X lacks columns that the model needs: {listing(missing)}")
             X = X[[X.columns[given.index(name)] for name in names]]
-        matrix = as_matrix(X)
-        if matrix.shape[1] != self.inputs.d:
-            raise InputError(f"X has {matrix.shape[1]} columns but the model has {self.inputs.d}")
-        return self.encoded(matrix)
+        X = X if hasattr(X, "shape") else as_matrix(X)
+        if len(X.shape) == 2 and X.shape[1] != self.inputs.d:
+            raise InputError(f"X has {X.shape[1]} columns but the model has {self.inputs.d}")
+        return X
+
+    def without_rows(self) -> "DataWithoutRows":
+        """Only what describes the data. A feature map keeps two rows to be known by."""
+        mapping = self.feature_map and replace(
+            self.feature_map, inputs=replace(self.inputs.without_rows(), X=self.inputs.X[:2].copy())
+        )
+        named = {name: getattr(self, name) for name in _DESCRIBING}
+        return DataWithoutRows(
+            *(np.empty((0, self.d)), np.empty(0), np.empty(0)),
+            **named,
+            feature_map=mapping,
+            given_means=None if mapping else self.means,
+            rows_trained_on=self.total_rows,
+        )
 
     def encoded(self, X: Matrix) -> Matrix:
         """New rows, standardized and mapped as these were."""
@@ -297,6 +327,7 @@ def as_dataset(
     """Validate X and y. A `Dataset` passes through, so that one validation serves many solves.
 
     `positive` is the +1 class, against all others. `classes` keeps only the rows of a pair.
+    X may be a Dask array or DataFrame: that takes one pass, and keeps only a sample.
     `multiclass` keeps any number of classes apart, for `solve` and `tune`. `extra` holds more data
     for each row, by name, which follows the rows wherever they go.
     """
@@ -306,6 +337,23 @@ def as_dataset(
         if any(each is not None for each in given) or multiclass not in (None, own):
             raise InputError("a Dataset already holds its labels and weights: pass it alone")
         return X if extra is None else replace(X, extra={**X.extra, **_per_row(extra, X.n)})
+    if is_chunked(X):
+        if extra is not None:
+            raise InputError("extra is for a formulation's own build, which takes no Dask data")
+        survey = Survey.of(X, y, sample_weight)
+        data = as_dataset(
+            survey.sample.X,
+            survey.sample_labels,
+            sample_weight=survey.sample.weights,
+            class_weight=class_weight,
+            positive=positive,
+            classes=classes,
+            multiclass=multiclass,
+        )
+        title = _title(y)
+        return replace(
+            data, feature_names=column_names(X), label_name=title, survey=survey, given_means=None
+        )
     matrix = as_matrix(X)
     require_width(matrix.shape[1], f"a matrix of {matrix.shape[1]:,} columns")
     labels = as_labels(y, matrix.shape[0])
@@ -329,8 +377,6 @@ def as_dataset(
         signs, named = encode_several(labels, multiclass, weights > 0, balanced)
     if balanced:
         weights = weights * balancing_factors(signs, weights)
-    title = getattr(y, "name", None)  # of a Series, so that a saved model finds its labels
-    label_name = None if title is None else str(title)
     names, fractions = (
         column_names(X),
         _fractions(X if matrix.size <= _MOST_FRACTIONS else None, sample_weight, class_weight),
@@ -344,12 +390,17 @@ def as_dataset(
         names,
         None,
         kept,
-        label_name,
+        _title(y),
         extra=more,
         fractions=fractions,
         sample_weights=counts,
     )
     return data if is_small else replace(data, given_means=data.means)
+
+
+def _title(y: Any) -> str | None:
+    """The name of a Series, so that a saved model finds its labels."""
+    return str(y.name) if hasattr(y, "index") and getattr(y, "name", None) is not None else None
 
 
 def _fractions(*given: Any) -> dict[float, Fraction]:

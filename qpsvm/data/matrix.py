@@ -7,6 +7,7 @@ import numpy as np
 
 from formulations.base import Matrix
 from formulations.errors import InputError
+from qpsvm.data.chunks import NOT_IN_CHUNKS, is_chunked
 from qpsvm.threads import threads_for
 
 # Squares and their sums must stay inside float64.
@@ -27,6 +28,8 @@ def column_names(X: object) -> tuple[str, ...] | None:
 
 def as_matrix(X: Any) -> Matrix:
     """X as a real array (of any numeric type, memory-mapped or not) or a canonical CSR array."""
+    if is_chunked(X):
+        raise InputError(NOT_IN_CHUNKS)
     names = column_names(X)
     matrix = _as_csr(X) if is_sparse(X) else _as_array(X, names)
     if matrix.ndim != 2:

@@ -19,6 +19,7 @@ from qpsvm.threads import shared_out
 _BLOCK_CELLS = 1 << 16  # a block stays in the second-level cache
 _COPY_CELLS = 1 << 19  # up to here a converted copy is cheaper than converting on every pass
 LONGEST_SUM = 1 << 16  # rows in one product, which bounds its rounding
+_HALF_EPSILON = 2.0**-53
 _SAMPLE_ROWS = 64
 _SPREAD_ROWS = 2000
 # A column this many spreads from zero costs a Gram matrix three digits, so it is centred.
@@ -28,6 +29,8 @@ _THIN = 0.25  # past this share of stored cells, BLAS on dense blocks beats a lo
 
 class Rows:
     """The rows xₜ − shift, as float64."""
+
+    is_merged = False
 
     def __init__(self, X: Matrix, shift: Array | None = None) -> None:
         self.n, self.d = X.shape
@@ -230,6 +233,10 @@ class Rows:
             block = _shift_sparse(block, self.centre) if self.sparse else block - self.centre
         return block, abs(block)
 
+    def doubts_of(self, index: Indices) -> Array | None:
+        """How far these rows may be from the true ones, in any precision."""
+        return None
+
     def _all_blocks(self) -> Iterator[Matrix]:
         return (block for _, block in self._blocks())
 
@@ -253,6 +260,25 @@ class Rows:
                 yield place, self._converted(self.X[index[place]])
             else:
                 yield place, self._converted(self.X.take(index[place], axis=0))
+
+
+class MergedRows(Rows):
+    """Rows of which the last are means of others, each within `doubts` of the true mean."""
+
+    is_merged = True
+
+    def __init__(self, X: Array, doubts: Array) -> None:
+        super().__init__(X)
+        self._doubts = doubts
+
+    @property
+    def entry_errors(self) -> float:
+        return self.length + float(np.linalg.norm(self._doubts)) / _HALF_EPSILON
+
+    def doubts_of(self, index: Indices) -> Array:
+        doubts, merged = np.abs(self.X[index]) * _HALF_EPSILON, index - (self.n - len(self._doubts))
+        doubts[merged >= 0] += self._doubts[merged[merged >= 0]]
+        return doubts
 
 
 def equal_rows(rows: Rows, y: Array) -> tuple[Indices, Indices]:

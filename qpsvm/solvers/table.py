@@ -6,13 +6,14 @@ from typing import Any, Protocol
 from formulations.base import Answer
 from formulations.errors import InputError
 from qpsvm.certify.family import FamilyProblem
-from qpsvm.core.attempt import Attempt, Goal
+from qpsvm.core.attempt import Attempt, Goal, first_settled
 from qpsvm.core.problem import Problem
 from qpsvm.solvers.cvxpy.solver import CvxpySolver
 from qpsvm.solvers.native.solver import NativeSolver
 from qpsvm.solvers.other.perceptron import PerceptronSolver
 from qpsvm.solvers.other.zero_one import ZeroOneSolver
 
+_NEAR = 1e-5
 _SECOND_OPINION_CELLS = 100_000
 
 
@@ -46,3 +47,21 @@ def solvers_for(problem: Problem, name: str) -> list[Solver]:
     is_cheap = problem.formulation.kernel is None and problem.data.X.size <= _SECOND_OPINION_CELLS
     is_sparsifying = isinstance(problem, FamilyProblem) and problem.form.penalty.l1
     return found if is_cheap or is_sparsifying else found[:1]
+
+
+def answer(
+    problem: Problem, solver: str, goal: Goal, start: Answer | None = None
+) -> tuple[str, Attempt]:
+    """The first solver's best attempt, unless a later one settles what that did not."""
+    found = []
+    for each in solvers_for(problem, solver):
+        attempt = first_settled(each.propose(problem, goal, start), goal)
+        # A named solver's poor answer stays poor.
+        near = attempt.settled or (attempt.report is not None and attempt.report.gap <= _NEAR)
+        finish = solver in ("auto", "native") or (goal.polish and near)
+        found.append((each.name, problem.settle(attempt, goal, finish)))
+        if found[-1][1].settled:
+            return found[-1]
+        if goal.expired:
+            break
+    return found[0]

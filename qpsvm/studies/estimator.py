@@ -23,6 +23,7 @@ from qpsvm.core.inputs import DataOptions, any_data, fitted, require_formulation
 from qpsvm.core.multiclass import JointScores
 from qpsvm.core.solution import Solution, Status
 from qpsvm.core.solve import solve
+from qpsvm.data.chunks import NOT_IN_CHUNKS, by_chunk, is_chunked
 from qpsvm.data.labels import Classes, Multiclass, SeveralClasses, as_labels, distinct
 from qpsvm.data.matrix import as_matrix, is_sparse
 from qpsvm.data.weights import ClassWeight
@@ -78,6 +79,8 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         formulation = self._formulation()
+        if is_chunked(X):
+            raise InputError(NOT_IN_CHUNKS)
         # `solve` validates plain arrays itself, in a fraction of scikit-learn's time.
         if _is_plain(X, 2) and _is_plain(y, 1) and not hasattr(self, "feature_names_in_"):
             self.n_features_in_ = X.shape[1]
@@ -125,9 +128,14 @@ class SVMClassifier(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> Array:
         """The score of `classes_[1]`; with several classes, a column for each."""
+        if is_chunked(X):
+            count = len(self.classes_)
+            return by_chunk(self.decision_function, X, np.empty((0, count) if count > 2 else 0))
         return _as_in_sklearn(self._part_scores(X), self._classes)
 
     def predict(self, X: Any) -> NDArray[Any]:
+        if is_chunked(X):
+            return by_chunk(self.predict, X, self.classes_)
         scores = self._part_scores(X)
         return self.classes_[self._classes.winners(scores)]
 

@@ -17,7 +17,7 @@ from formulations.hinge import RegularizedHinge
 from formulations.kernels import Kernel
 from formulations.soft_margin import SoftMargin
 from qpsvm.core.attempt import DEFAULT_TOL, Goal
-from qpsvm.core.inputs import DataOptions, any_data, fitted, require_formulation
+from qpsvm.core.inputs import DataOptions, any_data, fitted, require_formulation, require_in_memory
 from qpsvm.core.solution import Solution, Status
 from qpsvm.core.solve import solve, solve_prepared
 from qpsvm.data.dataset import Dataset
@@ -89,7 +89,7 @@ def tune(
         formulation, X, y, Cs = default, formulation, X, y if Cs is None else Cs
     # These two are fitted on each training part, which must not see the held-out rows.
     transform = options.pop("standardize", False), options.pop("features", None)
-    data = any_data(formulation, X, y, options, multiclass)
+    data = require_in_memory(any_data(formulation, X, y, options, multiclass))
     if data.standardizer is not None:
         raise InputError(
             "this Dataset was standardized on all its rows, the held-out ones too: pass the raw "

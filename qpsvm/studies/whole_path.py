@@ -19,10 +19,11 @@ from qpsvm.certify.pose import pose
 from qpsvm.core.attempt import Goal
 from qpsvm.core.inputs import fitted
 from qpsvm.core.solution import Solution, Status
-from qpsvm.core.solve import answer, conclude
+from qpsvm.core.solve import conclude
 from qpsvm.data.dataset import Dataset
 from qpsvm.solvers.native import homotopy as h
 from qpsvm.solvers.native.stretches import Follower
+from qpsvm.solvers.table import answer
 from qpsvm.threads import ONE_THREAD
 
 if TYPE_CHECKING:

@@ -176,3 +176,21 @@ def test_check_problem_says_what_it_rests_on():
 @pytest.mark.parametrize("seed", [1688, 4082, 7232, 8061, 9107])
 def test_a_choice_among_tied_alphas_leaves_a_far_polynomial_as_it_is(fuzz, seed):
     assert fuzz.trial(seed)[1:] == (True, [])
+
+
+def test_the_free_alpha_steer_v_under_l1_only_where_they_can():
+    from qpsvm.certify.rounding import Measurement
+    from qpsvm.certify.steering import cost_of_steering
+
+    X, y = blobs(80)
+    best, problem = qpsvm.solve(qpsvm.L1SVM(), X, y), posed(qpsvm.L1SVM(), X, y)
+    pulls, v = np.abs(1 - best.margins) + 1e-15, problem.weighted_sum(best.alpha)
+
+    def cost(doubt, alpha=best.alpha, theta=best.theta):
+        measured = Measurement(pulls, 0.0, 0.0, 0.0, 0.0, v=v, v_errors=np.full(3, doubt))
+        return cost_of_steering(problem, alpha, theta, measured, pulls)
+
+    assert cost(1e-7) < 1e-15
+    assert (
+        cost(1.0) == cost(1e-7, alpha=best.alpha.round()) == cost(1e-7, theta=-best.theta) == np.inf
+    )

@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -155,7 +156,8 @@ def spoil(monkeypatch, when):
         spoiled = when(formulation, data)
         return replace(solution, status=qpsvm.Status.INACCURATE) if spoiled else solution
 
-    monkeypatch.setattr(study, "solve_prepared", solve)
+    for name in ("solve", "solve_prepared"):
+        monkeypatch.setattr(study, name, partial(solve, getattr(study, name)))
 
 
 def test_one_unverified_fold_rules_a_value_out(monkeypatch):

@@ -13,6 +13,7 @@ from formulations.errors import InputError
 from qpsvm.core.multiclass import MulticlassSolution
 from qpsvm.core.report import Basis, Condition, Report
 from qpsvm.core.solution import Solution, Status
+from qpsvm.data.chunks import is_chunked
 from qpsvm.data.dataset import Dataset, DataWithoutRows, OrSeveral
 from qpsvm.data.labels import Classes, SeveralClasses
 from qpsvm.data.standardize import Standardizer
@@ -84,7 +85,8 @@ def _of_solution(solution: Solution) -> Contents:
     header["rows_seen"], header["kernel"] = solution.rows_seen, None
     for name in ("kkt", "raw_kkt"):
         header[name] = getattr(solution, name) and getattr(solution, name).to_dict()
-    arrays: dict[str, Any] = {"theta": solution.theta, "alpha": solution.alpha}
+    alpha = None if is_chunked(solution.alpha) else solution.alpha
+    arrays: dict[str, Any] = {"theta": solution.theta, "alpha": alpha}
     for group in _NAMED_ARRAYS:
         named = getattr(solution, group)
         header[group] = list(named)

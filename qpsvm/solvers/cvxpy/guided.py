@@ -23,6 +23,7 @@ from qpsvm.solvers.native.smoothing import narrowed, smooth
 from qpsvm.solvers.native.solver import NativeSolver, solve_linear
 from qpsvm.solvers.native.strategy import solve_smooth
 from qpsvm.solvers.native.tall import few_rows, solve_tall
+from qpsvm.solvers.stand_ins import with_moments
 
 _SPARE_ROWS = 100  # near the margin, beside those on it
 _CHEAP = 1e6  # rows × columns², if dense
@@ -120,7 +121,6 @@ def _first_distinct(problem: FamilyProblem, rows: Indices, merit: Array, count: 
 
 
 def _on_stand_ins(declared: Method, problem: FamilyProblem, goal: Goal, guide: Answer) -> Attempt:
-    """Where the loss is quadratic, a few rows with the same moments have the same loss."""
     free, points, costs, labels = problem.is_free(guide.alpha), [], [], []
     for label in (-1.0, 1.0):
         for part in (free, guide.alpha == problem.high):
@@ -143,11 +143,7 @@ def _on_stand_ins(declared: Method, problem: FamilyProblem, goal: Goal, guide: A
 
 
 def _same_moments(rows: Rows, weights: Array, theta: Array, second: bool) -> tuple[Array, Array]:
-    """Rows and their shares with this mean and, if `second`, this covariance.
-
-    They lie at two scores, those of Gauss's rule, which are within the range of the scores that
-    they stand for. So they stay on the same piece of the loss.
-    """
+    """Rows and their shares with this mean and, if `second`, this covariance."""
     used = np.flatnonzero(weights)
     weights = weights / weights.sum()
     mean = rows.combine(weights)
@@ -155,18 +151,4 @@ def _same_moments(rows: Rows, weights: Array, theta: Array, second: bool) -> tup
         return mean[None], np.ones(1)
     covariance = rows.moments(weights[used], used)[:-1, :-1] - np.outer(mean, mean)
     scores = rows.scores(theta) - float(mean @ theta)
-    spread = float(np.sqrt(weights @ scores**2))
-    ends, shares, drift = np.zeros(2), np.full(2, 0.5), np.zeros(rows.d)
-    if spread > 1e-9:
-        skew = float(weights @ (scores / spread) ** 3)
-        ends = skew / 2 + np.array([-1.0, 1.0]) * np.sqrt(1 + skew**2 / 4)
-        shares = np.abs(ends[::-1]) / (ends[1] - ends[0])
-        drift = rows.combine(weights * scores) / spread
-    sizes = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
-    variances, axes = np.linalg.eigh((covariance - np.outer(drift, drift)) / np.outer(sizes, sizes))
-    kept, heavy = variances > 1e-13, int(shares.argmax())
-    across = (axes * np.sqrt(np.abs(variances)) * sizes[:, None]).T[kept]
-    across = np.vstack([across, -across, np.zeros(rows.d)])
-    across *= np.sqrt(len(across) / 2 / shares[heavy])
-    points = np.vstack([mean + ends[heavy] * drift + across, mean + ends[1 - heavy] * drift])
-    return points, np.append(np.full(len(across), shares[heavy] / len(across)), shares[1 - heavy])
+    return with_moments(mean, covariance, theta, float(weights @ scores**3))
