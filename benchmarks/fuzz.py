@@ -83,7 +83,7 @@ def make_case(seed: int, most_rows: int = 9) -> Case:
     total, unit, member = Fraction(weights.sum()), Fraction(1), route
     kernel: Any = None
     if route in ("poly", "RBF", "Gram"):
-        member = random.choice(["soft dual", "soft dual", "hard", "ν", "squared hinge"])
+        member = str(random.choice(["soft dual", "soft dual", "hard", "ν", "squared hinge"]))
         gamma, degree = float(10.0 ** random.choice([-8, -2, 0, 0, 2])), int(random.integers(2, 4))
         kernel = qpsvm.RBF(gamma) if route == "RBF" else qpsvm.Polynomial(degree, gamma)
         described = (

@@ -17,20 +17,18 @@ def require_writable(path: str | os.PathLike[str]) -> None:
     """Refuse a path that `replacing` could not write, so that no work is spent on it first."""
     target = Path(os.path.realpath(path))
     try:
-        if target.exists() and not target.is_file():
-            raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
-        if target.exists() and _is_read_only(target):
-            raise OSError("it is read-only")
         if not target.parent.is_dir():
             raise OSError(f"there is no folder {Path(path).parent}")
+        with suppress(FileNotFoundError):
+            mode = target.stat().st_mode
+            if not target.is_file():
+                raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
+            # Its mode counts too, since the system lets root write anything.
+            if not (os.access(target, os.W_OK) and mode & 0o222):
+                raise OSError("it is read-only")
         TemporaryFile(dir=target.parent).close()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
-
-
-def _is_read_only(file: Path) -> bool:
-    """Its mode counts too, since the system lets root write anything."""
-    return not (os.access(file, os.W_OK) and file.stat().st_mode & 0o222)
 
 
 @contextmanager

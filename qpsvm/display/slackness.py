@@ -24,7 +24,7 @@ def draw_slackness(solution: Solution, ax: Axes) -> Axes:
         costs = form.costs(solution.data.weights)[rows]
         if form.nu is not None:  # α is divided by ρ
             costs = costs * form.nu / (solution.alpha.sum() or 1.0)
-        if costs.min() < (top := costs.max()):
+        if costs.min() < (top := float(costs.max())):
             alpha, name, top = alpha / costs, "α as a share of the row's cost", 1.0
         corners = (
             [(1, 1.1 * alpha.max()), (1, 0), (high, 0)]

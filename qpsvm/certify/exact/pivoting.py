@@ -96,7 +96,7 @@ class Point:
                     return
                 # Where ties make it go round in a circle, chance breaks them.
                 worst = wrong[np.abs(pulls * sizes)[wrong].argmax()]
-                self._release(worst if count < program.n + 50 else random.choice(wrong))
+                self._release(int(worst if count < program.n + 50 else random.choice(wrong)))
         raise TooLargeError("exact arithmetic would take too long on it")
 
     def centre(self, direction: Rationals) -> tuple[fmpq, fmpq]:

@@ -4,11 +4,9 @@ import json
 import math
 import os
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime, timedelta
-from tokenize import TokenError
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,10 +35,6 @@ _TAGS: dict[str, Callable[[str], Any]] = {
     "$datetime": datetime.fromisoformat,
     "$seconds": lambda text: timedelta(seconds=float(text)),
 }
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError, TokenError),
-    *(ValueError, TypeError, LookupError, AttributeError, OverflowError),
-)
 
 
 def write_archive(path: str | os.PathLike[str], header: Header, arrays: Arrays) -> None:
@@ -66,9 +60,9 @@ def opened_archive(path: str | os.PathLike[str]) -> Iterator[tuple[Header, Array
             with zipfile.ZipFile(stream) as archive:
                 contents = _contents(archive)
             yield contents
-        except InputError:
+        except (InputError, MemoryError):
             raise
-        except _DAMAGE as error:
+        except Exception as error:  # each decompressor and parser has a type of its own
             reason = f"{error} is missing" if isinstance(error, KeyError) else error
             raise InputError(f"the model is damaged ({reason})") from None
 

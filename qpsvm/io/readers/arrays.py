@@ -38,7 +38,8 @@ def read_mat(path: Path) -> Table:
     from scipy.io import loadmat
 
     with damage_in("a MATLAB file of version 7 or below"):
-        arrays = {name: each for name, each in loadmat(path).items() if not name.startswith("__")}
+        contents = loadmat(path, spmatrix=False)
+    arrays = {name: each for name, each in contents.items() if not name.startswith("__")}
     if not {"X", "x"} & set(arrays):
         raise InputError(f"it holds {listing(list(arrays)) or 'nothing'}, but needs X and y")
     for name in {"y", "Y"} & set(arrays):

@@ -76,7 +76,7 @@ def build_table(
         )
         table = replace(table, gaps=cells)
         notes += [
-            f"{sheet.title(column)}: its mean in the training rows fills {_cells(rows.sum())}"
+            f"{sheet.title(column)}: its mean in the training rows fills {_cells(int(rows.sum()))}"
             for column, rows in gaps.items()
         ]
     elif gaps:
