@@ -4,6 +4,7 @@ from statistics import geometric_mean
 
 import numpy as np
 from sections import linked_table, write_section
+from sklearn.datasets import load_digits, make_blobs
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
@@ -43,6 +44,35 @@ def tune_line(name: str, kernel: str) -> tuple[float, list[str]]:
         raise SystemExit(f"{title}: {tuning.message}")
     chosen = f"{tuning.C:g} / {search.best_params_['C']:g}"
     return theirs / ours, [title, kernel, chosen, f"{ours:.3f}", f"{theirs:.2f}"]
+
+
+def grid_line(name: str) -> tuple[float, list[str]]:
+    title, X, y = data_set(name)
+    folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))
+    grid = {"C": CS[::2], "gamma": [each / X.shape[1] for each in (1 / 16, 1 / 4, 1, 4, 16)]}
+    formulation = soft_margin("rbf", X)
+    ours, tuning = timed(lambda: qpsvm.tune(formulation, X, y, grid=grid, folds=folds))
+    theirs, search = timed(lambda: GridSearchCV(SVC(), grid, cv=folds).fit(X, y))
+    if not tuning.ok:
+        raise SystemExit(f"{title}: {tuning.message}")
+    errors = f"{tuning.validation_error:.4f} / {1 - search.best_score_:.4f}"
+    return theirs / ours, [title, "rbf", errors, f"{ours:.3f}", f"{theirs:.2f}"]
+
+
+def pairs_line(rows: int, kernel: str) -> tuple[float, list[str]]:
+    """Digits or, for any number of rows, five Gaussian classes."""
+    X, y = (
+        make_blobs(rows, 20, centers=5, cluster_std=12.0, random_state=0)
+        if rows
+        else load_digits(return_X_y=True)
+    )
+    X, title = X / X.std(), f"{'blobs' if rows else 'digits'}, {len(y):,} × {X.shape[1]}"
+    ours, found = timed(lambda: qpsvm.solve(soft_margin(kernel, X), X, y, multiclass="ovo"))
+    theirs, peer = timed(lambda: SVC(kernel=kernel, gamma="auto").fit(X, y))
+    if found.status != "optimal":
+        raise SystemExit(f"{title}: {found.message}")
+    same = f"{np.mean(found.predict(X) == peer.predict(X)):.2%}"
+    return theirs / ours, [title, kernel, same, f"{ours:.3f}", f"{theirs:.3f}"]
 
 
 def loocv_line(name: str, kernel: str) -> tuple[float, list[str]]:
@@ -111,10 +141,20 @@ def section() -> str:
     left_out = ratios("loocv", ["Errors", "Bound", "Refits", "loocv", "Brute force"], leavings)
     paths = [path_line(*each) for each in (*linear, *rbf)]
     followed = ratios("whole-path", ["Breakpoints", "path", "A solve at each"], paths)
+    grids = ratios(
+        "grid",
+        ["Error, ours / theirs", "tune", "GridSearchCV"],
+        [grid_line(name) for name, _ in rbf],
+    )
+    pairs = [pairs_line(rows, kernel) for kernel in ("linear", "rbf") for rows in (0, 10_000)]
+    paired = ratios("pairs", ["Same predictions", "solve", "SVC"], pairs)
     return (
         f"- The whole `path` against a solve at each breakpoint: {followed}.\n"
         f"- `tune` against `GridSearchCV` over `SVC`, with {len(CS)} values of C and five folds: "
-        f"{tuned}.\n- `loocv` against a cold solve for each row, timed on {BRUTE_FORCE_ROWS} rows: "
+        f"{tuned}.\n- The same with five values each of C and γ: {grids}.\n"
+        f'- `multiclass="ovo"` against `SVC`: {paired}. On digits with an RBF kernel it is '
+        f"{pairs[2][0]:.2f}×.\n"
+        f"- `loocv` against a cold solve for each row, timed on {BRUTE_FORCE_ROWS} rows: "
         f"{left_out}.\n- {estimator_overhead()}"
     )
 

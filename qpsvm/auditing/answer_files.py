@@ -14,6 +14,7 @@ from formulations.base import Answer, Array
 from formulations.errors import InputError
 from formulations.formulation import Formulation
 from qpsvm.auditing.candidate import as_candidate
+from qpsvm.core.inputs import require_in_memory
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import listing
 from qpsvm.data.schema import Schema
@@ -48,7 +49,7 @@ def read_answers(
         if path.suffix.lower() == ".npy":
             rows = _array(path)
         elif path.suffix.lower() == ".sol":
-            variables = CompiledProgram(formulation, data).variables
+            variables = CompiledProgram(formulation, require_in_memory(data)).variables
             parts = variables.split(_named_values(path, variables.names, encoding))
             return [Entry("row 1", as_candidate(data, **parts))], notes
         else:
@@ -102,7 +103,7 @@ def _named_values(path: Path, names: Sequence[str], encoding: str) -> Array:
 
 def _exported(formulation: Formulation, data: Dataset) -> Variables | None:
     try:
-        return CompiledProgram(formulation, data).variables
+        return CompiledProgram(formulation, require_in_memory(data)).variables
     except InputError:
         return None
 
@@ -117,13 +118,13 @@ def _split(
         return variables.split(vector)
     if is_classifier:
         return {"theta": vector[: data.d], "theta0": vector[data.d :].sum()}
-    if len(vector) == data.n:
+    if len(vector) == data.total_rows:
         return {"alpha": vector}
     exported = "" if variables is None else f"{variables.size:,} for the exported problem, "
     raise InputError(
         f"its vector has {len(vector):,} values, and needs {exported}"
         f"{data.d + formulation.offset:,} for θ{' and then θ₀' * formulation.offset}, or "
-        f"{data.n:,} for α"
+        f"{data.total_rows:,} for α"
     )
 
 
@@ -182,7 +183,7 @@ def _roles(names: Sequence[str], data: Dataset) -> dict[str, list[int]]:
             "the data's features are named) and theta0, or alpha1, alpha2, …"
         )
     for part, columns in roles.items():
-        needed = {"theta": data.d, "theta0": 1}.get(part, data.n)
+        needed = {"theta": data.d, "theta0": 1}.get(part, data.total_rows)
         if len(columns) != needed:
             shown = listing([names[column] for column in columns])
             raise InputError(f"{part} needs {needed:,} columns and has {len(columns):,}: {shown}")

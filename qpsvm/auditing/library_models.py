@@ -12,6 +12,7 @@ from formulations.soft_margin import SoftMargin, SoftMarginDual
 from qpsvm.auditing.candidate import as_candidate
 from qpsvm.auditing.judge import Judge, judge_of, liblinear_judge
 from qpsvm.auditing.support_vectors import alpha_at, alpha_by_row
+from qpsvm.core.inputs import require_in_memory
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import listing
 from qpsvm.io.readers.model_files import LiblinearModel, LibraryModel, LibsvmModel
@@ -55,6 +56,7 @@ def orientation(model: LibraryModel, data: Dataset, chosen: bool) -> float:
 
 
 def model_answer(model: LibraryModel, data: Dataset, sign: float) -> Answer:
+    require_in_memory(data)
     if isinstance(model, LiblinearModel):
         return as_candidate(data, sign * _theta(model.weights, data), sign * model.intercept)
     signed, theta0 = sign * model.coefficients, -sign * model.rho

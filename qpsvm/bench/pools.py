@@ -8,14 +8,12 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, Protocol, TypeVar
 
-from formulations.errors import InputError
-from qpsvm.extras import missing_extra
+from qpsvm.workers.cluster import connect
 from qpsvm.workers.worker import PackedData, Worker, WorkerSetup
 
 Result_co = TypeVar("Result_co", covariant=True)
 Result = TypeVar("Result")
 
-_CONNECT_SECONDS = 10
 # A client that was killed cannot ask the cluster to end its workers, so idle ones end themselves.
 _IDLE_SECONDS = 5.0
 
@@ -88,19 +86,7 @@ class DaskPool(Pool):
     """Each Dask worker watches one worker process of ours, so a solver cannot take it down."""
 
     def __init__(self, setup: WorkerSetup, address: str) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise missing_extra("Dask, which a scheduler needs,", "dask") from None
-        try:
-            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
-        try:
-            self._client.wait_for_workers(1, timeout=3 * _CONNECT_SECONDS)
-        except TimeoutError:
-            self._client.close()
-            raise InputError(f"the Dask scheduler at {address} has no workers") from None
+        self._client = connect(address, as_default=False)
         self._setup = setup
         self._executor = self._client.get_executor(pure=False)
         self._sent: tuple[str, Any] = ("", None)

@@ -13,7 +13,7 @@ import typer
 from formulations.errors import InputError
 from qpsvm.cli.options import NAMES, NUMBER, Json, ProblemOptions
 from qpsvm.cli.output import finish, note, plain, with_progress
-from qpsvm.cli.reading import DataOptions, File
+from qpsvm.cli.reading import DataOptions, File, Scheduler, on_scheduler
 
 if TYPE_CHECKING:
     from qpsvm.auditing.marks import Marks
@@ -46,6 +46,7 @@ def check(
     file: File,
     answer: Annotated[Path, typer.Argument(help=_ANSWERS)],
     *,
+    scheduler: Scheduler = None,
     as_json: Json = False,
     checking: CheckOptions,
     problem: ProblemOptions,
@@ -58,7 +59,8 @@ def check(
         result = request.judged()
         return plain(result) if as_json else str(result), result.ok  # either may take a solve
 
-    shown, ok = with_progress(f"Checking {answer}", judged)
+    with on_scheduler(scheduler, file):
+        shown, ok = with_progress(f"Checking {answer}", judged)
     finish(shown, as_json, ok)
 
 

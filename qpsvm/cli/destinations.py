@@ -1,6 +1,6 @@
 """The options that name a file to write. Each is checked before the work starts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,14 +21,19 @@ Report = Annotated[Path | None, _file("Write a self-contained page.", metavar="F
 Output = Annotated[Path | None, _file("Write the predictions as CSV.", "--output", "-o")]
 
 
-def require_destinations(*paths: Path | None, inputs: Iterable[str | Path]) -> None:
+def require_destinations(*paths: Path | None, inputs: Sequence[str | Path]) -> None:
     """Refuse a path that cannot be written, is named twice, or may be read by the command."""
     read, written = [each for each in inputs if Path(each).is_file()], set()
+    folders = [Path(each).resolve() for each in inputs if each and Path(each).is_dir()]
     for path in filter(None, paths):
         require_writable(path)
         target = path.resolve()
         if target.exists() and any(map(target.samefile, read)):
             raise InputError(f"cannot write {path}: it is also an input")
+        if target.suffix.lower().startswith((".parq", ".pq")) and any(
+            map(target.is_relative_to, folders)
+        ):
+            raise InputError(f"cannot write {path}: it is among the files that are read")
         if target.suffix.lower() == ".py":  # the user's FILE.py, or whatever that imports
             raise InputError(
                 f"cannot write {path}: a .py file is code, which is only ever an input"

@@ -1,6 +1,8 @@
 """The options that say how to read a file and which classes to take from it."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -18,7 +20,8 @@ if TYPE_CHECKING:
 File = Annotated[
     str,
     typer.Argument(
-        help="CSV, LIBSVM, ARFF, Excel, Parquet, .mat or .npz; or iris, breast_cancer or digits."
+        help="CSV, LIBSVM, ARFF, Excel, Parquet, .mat or .npz; a folder of Parquet files; or iris, "
+        "breast_cancer or digits."
     ),
 ]
 
@@ -26,6 +29,9 @@ File = Annotated[
 _option = options_in("Reading the file", show_default=False)
 _class_option = options_in("Classes", show_default=False)
 
+Scheduler = Annotated[
+    str | None, _option("Read a folder on the Dask cluster at this address.", metavar="ADDRESS")
+]
 Multiclass = Annotated[
     str | None, _class_option("Take all the classes: ovo in pairs, or ovr each against the rest.")
 ]
@@ -98,3 +104,14 @@ class DataOptions(FileOptions):
         for each in data.notes:
             note(each)
         return data
+
+
+def on_scheduler(address: str | None, file: str) -> AbstractContextManager[None]:
+    """Without an address, a folder is read by this process's own threads."""
+    if address is None:
+        return nullcontext()
+    if not Path(file).is_dir():
+        raise InputError("--scheduler is for a folder of Parquet files")
+    from qpsvm.workers.cluster import on_cluster
+
+    return on_cluster(address)

@@ -1,5 +1,6 @@
 """`qpsvm solve`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,7 +18,7 @@ from qpsvm.cli.destinations import (
 )
 from qpsvm.cli.options import Json, Name, ProblemOptions, SolveOptions, Solver
 from qpsvm.cli.output import finish, with_progress
-from qpsvm.cli.reading import DataOptions, File, Multiclass
+from qpsvm.cli.reading import DataOptions, File, Multiclass, Scheduler, on_scheduler
 
 if TYPE_CHECKING:
     from qpsvm.core.solution import Solution
@@ -49,6 +50,7 @@ def solve(
         typer.Option(help=f"Add to the picture; repeatable: {', '.join(_CALLOUTS)}."),
     ] = None,
     report: Report = None,
+    scheduler: Scheduler = None,
     as_json: Json = False,
     problem: ProblemOptions,
     solving: SolveOptions,
@@ -61,15 +63,16 @@ def solve(
     require_destinations(save, plot, report, inputs=[file])
     require_picture(plot)
     callouts = _callouts(show or [], plot)
-    if multiclass and (points or exact or plot or report):
-        raise InputError("--points, --exact, --plot and --report show one pair: use --classes")
-    data = reading.read(file, problem.kernel, multiclass=multiclass)
+    if (multiclass or Path(file).is_dir()) and (points or exact or plot or report):
+        raise InputError("--points, --exact, --plot and --report are for two classes in one file")
     if exact and formulation.lower() == "hinge":
         problem = problem.with_exact_C()
-    chosen = problem.formulation(formulation, data)
-    solution = with_progress(
-        f"Solving {chosen!r}", lambda _: run(chosen, data, solver=solver, **vars(solving))
-    )
+    with on_scheduler(scheduler, file):
+        data = reading.read(file, problem.kernel, multiclass=multiclass)
+        chosen = problem.formulation(formulation, data)
+        solution = with_progress(
+            f"Solving {chosen!r}", lambda _: run(chosen, data, solver=solver, **vars(solving))
+        )
     save_model(solution, save)
     if plot or report:
         from qpsvm.display import panels, reports

@@ -19,7 +19,7 @@ SAMPLE_CELLS = 1 << 22
 MOST_COLUMNS = 2000
 _MOST_LABELS = 1000
 _ROWS_A_COLUMN = 20
-_BLOCK_CELLS = 1 << 19
+_BLOCK_CELLS = 1 << 18
 
 
 class _Stratum(NamedTuple):
@@ -66,9 +66,8 @@ class Survey:
         counts[[each.chunk for each in strata], places] = [each.size for each in strata]
         starts = np.cumsum([0, *counts.sum(axis=1)])
         sizes = [len(each.X) for each in strata]
-        rows, weights = (
-            np.concatenate([getattr(e, name) for e in strata]) for name in ("X", "weights")
-        )
+        rows = np.concatenate([each.X for each in strata])
+        weights = np.concatenate([each.weights for each in strata])
         return cls(
             chunks,
             tuple(labels),
@@ -140,9 +139,9 @@ def _strata(quota: float, chunk: Chunk) -> list[_Stratum]:
         # Whole numbers, so that without weights they add up to the count exactly.
         raised = weights[taken] * (len(pool) // size + (np.arange(size) < len(pool) % size))
         mean = first / (total or 1)
-        moments = origin + mean, (second / (total or 1) - mean**2).clip(0)
+        variance = (second / (total or 1) - mean**2).clip(0)
         sample = taken, Rows(X[taken]).dense(), raised * (total / (raised.sum() or 1))
-        found.append(_Stratum(chunk.place, label, count, total, *moments, *sample))
+        found.append(_Stratum(chunk.place, label, count, total, origin + mean, variance, *sample))
     return found
 
 

@@ -27,22 +27,22 @@ def read_arff(path: Path, options: ReadOptions, _: Schema | None) -> Sheet:
     names = [name for name, _ in found["attributes"]]
     frame = pd.DataFrame(found["data"], columns=names)
     nominal = [name for name, kind in found["attributes"] if isinstance(kind, list)]
-    return _as_sheet(frame.astype(dict.fromkeys(nominal, "category")))
+    return as_sheet(frame.astype(dict.fromkeys(nominal, "category")))
 
 
 def read_parquet(path: Path, options: ReadOptions, _: Schema | None) -> Sheet:
     import pandas as pd
 
-    with _library_for("Parquet"):
+    with library_for("Parquet"):
         frame = pd.read_parquet(path.absolute())
-    return _as_sheet(frame.reset_index() if any(frame.index.names) else frame)
+    return as_sheet(frame)
 
 
 def read_excel(path: Path, options: ReadOptions, known: Schema | None) -> Sheet:
     """A sheet is read as the CSV that it would be saved as, with every digit."""
     import pandas as pd
 
-    with _library_for("Excel"):
+    with library_for("Excel"):
         book = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False)
     filled = [name for name, frame in book.items() if frame.size]
     if not filled:
@@ -55,7 +55,7 @@ def read_excel(path: Path, options: ReadOptions, known: Schema | None) -> Sheet:
 
 
 @contextmanager
-def _library_for(kind: str) -> Iterator[None]:
+def library_for(kind: str) -> Iterator[None]:
     try:
         with damage_in(kind):
             yield
@@ -63,9 +63,10 @@ def _library_for(kind: str) -> Iterator[None]:
         raise missing_extra(f"the reader for {kind}", kind.lower()) from None
 
 
-def _as_sheet(frame: Any) -> Sheet:
+def as_sheet(frame: Any) -> Sheet:
     if not frame.size:
         raise InputError("it has no rows of data")
+    frame = frame.reset_index() if any(frame.index.names) else frame
     columns = [series for _, series in frame.items()]
     nominal = [place for place, series in enumerate(columns) if series.dtype == "category"]
     names = distinct_names([*map(str, frame.columns)])

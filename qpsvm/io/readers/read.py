@@ -14,6 +14,7 @@ from qpsvm.io.readers.arrays import read_mat, read_npz
 from qpsvm.io.readers.bundled import BUNDLED, read_bundled
 from qpsvm.io.readers.columns import one_spelling
 from qpsvm.io.readers.delimited import read_delimited
+from qpsvm.io.readers.folders import read_folder
 from qpsvm.io.readers.for_model import model_table
 from qpsvm.io.readers.frames import read_arff, read_excel, read_parquet
 from qpsvm.io.readers.libsvm import is_libsvm, read_libsvm
@@ -47,6 +48,7 @@ _DELIMITED = _of_cells(
     "a delimited file", read_delimited, "delimiter", "decimal", "header", "encoding"
 )
 _LIBSVM = _Format("a LIBSVM file", read_libsvm, ("index_base", "encoding"))
+_FOLDER = _Format("a folder", read_folder, ("label", "keep", "missing"))
 _EXCEL = _of_cells("an Excel file", read_excel, "sheet", "header", "decimal")
 _BY_SUFFIX = {
     ".arff": _of_cells("an ARFF file", read_arff, "encoding"),
@@ -72,7 +74,9 @@ def read_table(
             )
         if groups is not None:
             raise InputError(f"--groups does not apply to {kind.name}")
-        return found if found.schema.serial_numbers else without_dropped(found, options)
+        return (
+            found if found.schema.serial_numbers or found.parts else without_dropped(found, options)
+        )
 
 
 def read_dataset(
@@ -106,12 +110,14 @@ def read_dataset(
                 class_weight=class_weight,
             )
         except InputError as error:
-            if options.label or not table.label_name or len(distinct(labels)) == 2:
+            if options.label or not table.label_name or table.parts or len(distinct(labels)) == 2:
                 raise
             raise InputError(
                 f"{error}. The labels are the last column, {table.label_name!r}; --label names "
                 "another"
             ) from None
+    if data.survey is not None and (lost := table.rows_read - int(data.survey.counts.sum())):
+        notes += (f"{lost:,} of {table.rows_read:,} rows left out for missing cells",)
     data = replace(
         table.describe(data),
         notes=table.notes + notes,
@@ -130,16 +136,18 @@ def read_for_model(
     schema: Schema = trained.schema
     with reading(source):
         kind = _format(source, options)
-        found = kind.read(Path(source), options, trained)
-        if isinstance(found, Table):
-            if carry:
-                raise InputError(f"--id does not apply to {kind.name}")
-            return as_trained(found, options, trained)
         ignore_case = schema.ignore_case if options.ignore_case is None else options.ignore_case
-        options = replace(
+        settled = replace(
             options, missing=options.missing or schema.missing, ignore_case=ignore_case
         )
-        return model_table(found, options, trained, carry)
+        if kind is _FOLDER:
+            return read_folder(Path(source), settled, trained, carry)
+        found = kind.read(Path(source), options, trained)
+        if isinstance(found, Sheet):
+            return model_table(found, settled, trained, carry)
+        if carry:
+            raise InputError(f"--id does not apply to {kind.name}")
+        return as_trained(found, options, trained)
 
 
 def is_text(source: str | Path) -> bool:
@@ -155,8 +163,10 @@ def _format(source: str | Path, options: ReadOptions) -> _Format:
             found = _LIBSVM if looks_sparse and options.delimiter is None else _DELIMITED
     elif _bundled_name(path) in BUNDLED:
         found = _BUNDLED
+    elif path.is_dir():
+        found = _FOLDER
     elif path.exists():
-        raise InputError("it is a folder" if path.is_dir() else "it is a stream; save it as a file")
+        raise InputError("it is a stream; save it as a file")
     else:
         raise InputError(f"there is no such file (the bundled data sets are {', '.join(BUNDLED)})")
     options.refuse_all_but(found.options, found.name)

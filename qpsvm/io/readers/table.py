@@ -1,6 +1,6 @@
 """What every reader returns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,6 +24,8 @@ class Table:
     gaps: NDArray[Any] | None = None  # the cells of X that a mean fills
     schema: Schema = field(default_factory=Schema)
     carried: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # ids or groups, beside X
+    parts: Sequence[Any] = ()  # of a folder: a delayed table for each partition
+    rows_read: int = 0  # of a folder or a partition, before any were left out
 
     def describe(self, data: Dataset) -> Dataset:
         """Data that was made from this table's X, with the names and row numbers of the file."""

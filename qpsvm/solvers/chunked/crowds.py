@@ -65,14 +65,11 @@ class Cells:
 
         mean = weights @ crowd / weights.sum()
         sizes = np.abs(crowd - mean).max(axis=0)
-        scaled = (crowd - mean) / np.where(sizes, sizes, 1)
+        sizes[sizes == 0] = 1
+        scaled = (crowd - mean) / sizes
         variances, axes = np.linalg.eigh((scaled.T * weights) @ scaled / weights.sum())
         kept = variances >= 1e-12 * variances.max()
-        axes = (
-            axes[:, kept]
-            / np.sqrt(variances[kept].clip(1e-300))
-            / np.where(sizes, sizes, 1)[:, None]
-        )
+        axes = axes[:, kept] / np.sqrt(variances[kept].clip(1e-300)) / sizes[:, None]
         Z, own = (np.column_stack([(X - mean) @ axes, np.ones(len(X))]) for X in (crowd, solved.X))
         wanted = (solved.weights * solved.y) @ own / weights.sum()
         shares, unit = weights / weights.sum(), max(min(wanted[-1], 1 - wanted[-1]), 1e-9)
@@ -80,15 +77,10 @@ class Cells:
         def misfit(trend: Array) -> tuple[float, Array]:  # least where a logistic α/c has that sum
             logits = Z @ trend
             value = shares @ np.logaddexp(0, logits) - wanted @ trend
-            return value / unit, ((shares * expit(logits)) @ Z - wanted) / unit
+            return float(value / unit), ((shares * expit(logits)) @ Z - wanted) / unit
 
-        trend = minimize(
-            misfit,
-            np.zeros(Z.shape[1]),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=[(-50, 50)] * Z.shape[1],
-        ).x
+        start, bounds = np.zeros(Z.shape[1]), [(-50, 50)] * Z.shape[1]
+        trend = minimize(misfit, start, jac=True, method="L-BFGS-B", bounds=bounds).x
         doubt = shares * expit(Z @ trend) * expit(-Z @ trend) + 1e-300
         levels = int(np.clip(_CELLS // (2 * axes.shape[1]), 1, _LEVELS))
         cuts = np.arange(1, levels) / levels

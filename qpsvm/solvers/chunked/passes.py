@@ -62,16 +62,14 @@ class Passes:
 
     def solve(self, solver: str, goal: Goal, start: Answer | None = None) -> Outcome:
         problem = self.sample
-        name, found = answer(
-            problem, solver, goal, None if start is None else self._start(problem, start)
-        )
+        name, found = answer(problem, solver, goal, start and _start_at(problem, start))
         best, point, room, step = None, found.answer, 1, 1.0
         for count in range(_MOST_PASSES):
             if found.refuted or found.answer is None:
                 return best if best and not found.refuted else Outcome(problem, name, found)
             reduced = self._gather(point, Outcome(problem, name, found), room=room)
             problem = reduced.to_solve
-            name, found = answer(problem, solver, goal, self._start(problem, point))
+            name, found = answer(problem, solver, goal, _start_at(problem, point))
             if problem is reduced.to_prove:  # no row was merged
                 return Outcome(problem, name, found, reduced)
             if found.answer is None or found.refuted:
@@ -108,12 +106,8 @@ class Passes:
         problem = reduced.to_prove
         if alpha is not None or problem.smooth:
             return Outcome(problem, "", self._proof(reduced, point, None, goal), reduced)
-        found = answer(reduced.to_solve, "auto", goal, self._start(reduced.to_solve, point))[1]
-        lender = (
-            reduced.to_solve.origin()
-            if found.refuted
-            else found.answer or reduced.to_solve.origin()
-        )
+        found = answer(reduced.to_solve, "auto", goal, _start_at(reduced.to_solve, point))[1]
+        lender = found.answer if found.answer and not found.refuted else reduced.to_solve.origin()
         proof = self._proof(reduced, replace(point, level=lender.level), lender, goal)
         if sample.form.nu is not None and not proof.ok:
             level = problem.best_level(point.theta, point.theta0, None)
@@ -165,9 +159,8 @@ class Passes:
         for _ in range(_MOST_PASSES * self.sample.offset):
             reduced, before = self._gather(point, near), point.theta0
             point = replace(point, theta0=best_offset(reduced.to_solve, point.theta))
-            if abs(point.theta0 - before) < (
-                TIE if self.sample.smooth else max(reduced.sieve.width, TIE)
-            ):
+            trusted = TIE if self.sample.smooth else max(reduced.sieve.width, TIE)
+            if abs(point.theta0 - before) < trusted:
                 break
         return point
 
@@ -175,23 +168,14 @@ class Passes:
         """One pass. `near` has multipliers for any crowd on the margin."""
         sample, chunks = self.sample, self.data.survey.chunks
         most = room * rows_within(BAND_CELLS, sample.d)
-        sieve = Sieve(
-            self._reader,
-            sample.form,
-            replace(point, alpha=None),
-            sample.centre,
-            self._whitening,
-            math.inf,
-        )
+        point = replace(point, alpha=None)
+        sieve = Sieve(self._reader, sample.form, point, sample.centre, self._whitening, math.inf)
         if alpha is not None:
             chunks = chunks.with_alpha(alpha, self._sizes)
         if self.data.total_rows > most:
             sieve = replace(sieve, repeats=self._repeats if alpha is None else None)
-            rows, copies = (
-                sieve.sort(self._sample_rows),
-                self.data.survey.copies[self.data.row_numbers],
-            )
-            copies = copies * (rows.repeats < 0)
+            rows = sieve.sort(self._sample_rows)
+            copies = self.data.survey.copies[self.data.row_numbers] * (rows.repeats < 0)
             is_tied = rows.distances <= TIE
             if copies @ is_tied > most / 2 and not sample.smooth:
                 sieve = replace(sieve, cells=self._cells(sieve, is_tied & (copies > 0), near))
@@ -201,9 +185,8 @@ class Passes:
             fitting = beyond[0] * (1 - 1e-9) if len(beyond) else math.inf
             sieve = replace(sieve, width=min(fitting, 1e300))
         solved, found = near.problem.data, near.attempt.answer or near.problem.origin()
-        support = Block(solved.X, solved.y, solved.weights, solved.row_numbers).take(
-            np.flatnonzero(found.alpha * sample.hard)
-        )
+        last = Block(solved.X, solved.y, solved.weights, solved.row_numbers)
+        support = last.take(np.flatnonzero(found.alpha * sample.hard))
         return Reduced(sieve, chunks.fold(sieve, Haul.joined), sample, self._sample_rows, support)
 
     def _grown(self, room: int) -> int:
@@ -214,37 +197,18 @@ class Passes:
         sample, (problem, _, attempt, _), cells = self.sample, near, {}
         point, found = sieve.point, attempt.answer or problem.origin()
         own = problem.at_level(found.level)
-        span = np.ones(own.n) if own.hard else own.high - own.low
-        shares = (
-            (found.alpha > 0) if own.hard else (found.alpha - own.low) / np.where(span, span, 1)
-        )
+        if own.hard:
+            shares = (found.alpha > 0).astype(float)
+        else:
+            shares = (found.alpha - own.low) / np.where(own.costs, own.high - own.low, 1)
         on_margin = np.abs(bool(point.level) - problem.margins(point.theta, point.theta0)) <= TIE
         for sign in np.unique(sample.y[is_tied]).tolist():
-            crowd, index = (
-                np.flatnonzero(is_tied & (sample.y == sign)),
-                np.flatnonzero(on_margin & (own.y == sign)),
-            )
-            solved = Examples(
-                own.rows.take(index).dense(), shares[index].astype(float), own.data.weights[index]
-            )
-            cells[sign] = Cells.fitted(
-                sample.rows.take(crowd).dense(), sample.data.weights[crowd], solved
-            )
+            crowd = np.flatnonzero(is_tied & (sample.y == sign))
+            index = np.flatnonzero(on_margin & (own.y == sign))
+            solved = Examples(own.rows.take(index).dense(), shares[index], own.data.weights[index])
+            rows = sample.rows.take(crowd).dense()
+            cells[sign] = Cells.fitted(rows, sample.data.weights[crowd], solved)
         return cells
-
-    def _start(self, problem: FamilyProblem, point: Answer) -> Answer:
-        """The classifier, with each α where its margin puts it."""
-        own, shortfalls = (
-            problem.at_level(point.level),
-            1 - problem.margins(point.theta, point.theta0),
-        )
-        loss = problem.form.loss
-        alpha = (
-            own.costs * (shortfalls / loss.q).clip(loss.lo, loss.hi)
-            if loss.q
-            else np.where((shortfalls > TIE) & (not own.hard), own.high, own.low)
-        )
-        return replace(point, alpha=alpha)
 
     def _lazily(self, of_block: Callable[[Block], Any], kind: type = float) -> Any:
         reader = self._reader
@@ -278,6 +242,15 @@ class Passes:
         return self.data.survey.sizes(self.data)
 
 
+def _start_at(problem: FamilyProblem, point: Answer) -> Answer:
+    """The classifier, with each α where its margin puts it."""
+    own, loss = problem.at_level(point.level), problem.form.loss
+    shortfalls = 1 - problem.margins(point.theta, point.theta0)
+    if loss.q:
+        return replace(point, alpha=own.costs * (shortfalls / loss.q).clip(loss.lo, loss.hi))
+    return replace(point, alpha=np.where((shortfalls > TIE) & (not own.hard), own.high, own.low))
+
+
 def _is_lower(one: Attempt, other: Attempt) -> bool:
     return one.report.objective <= other.report.objective + 1e-12 * abs(other.report.objective)
 
@@ -288,10 +261,8 @@ def _toward(start: Answer, end: Answer, step: float) -> Answer:
         return end
     level = (1 - step) * start.level + step * end.level
     along = step * end.level / level if level else step
-    theta, theta0 = (
-        (1 - along) * getattr(start, k) + along * getattr(end, k) for k in ("theta", "theta0")
-    )
-    return Answer(theta, theta0, None, level)
+    theta = (1 - along) * start.theta + along * end.theta
+    return Answer(theta, (1 - along) * start.theta0 + along * end.theta0, None, level)
 
 
 def _margins(point: Answer, centre: Array | None, block: Block) -> Array:

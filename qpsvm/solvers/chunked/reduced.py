@@ -51,13 +51,12 @@ class Reduced:
             return self._posed(self.held)
         problem, form = self._posed(self.held, self._merged), self.sieve.form
         sizes = self._total("sizes")[self.groups] / self._total("masses")[self.groups, None]
+        hidden = float(form.C * self._total("hidden")) if "hidden" in self.haul.totals else 0.0
         return replace(
             problem,
             rows=MergedRows(problem.rows.X, self.sieve.rounding(self.haul) * sizes),
             centre=self.sieve.centre,
-            hidden_loss=float(form.C * self._total("hidden"))
-            if "hidden" in self.haul.totals
-            else 0.0,
+            hidden_loss=hidden,
             clearance=0.0 if form.loss.q else np.inf if problem.hard else TIE / 2,
         )
 
@@ -69,21 +68,19 @@ class Reduced:
         rows, merged = self.sieve.sort(self.sample_rows), self._merged
         is_merged = ~rows.is_held & (rows.repeats < 0) & (self.sample_rows.weights > 0)
         if self.sample.hard:  # only true rows can witness that there is no separator
-            others = Block.joined(
-                [self.last_support, self.sample_rows.take(np.flatnonzero(is_merged))]
-            )
+            sampled = self.sample_rows.take(np.flatnonzero(is_merged))
+            others = Block.joined([self.last_support, sampled])
             firsts = np.unique(others.numbers, return_index=True)[1]
             others = others.take(firsts[~np.isin(others.numbers[firsts], self.held.numbers)])
             return self._posed(Block.joined([self.held, others]))
         blocks = [merged.take(np.flatnonzero(self.groups >= PIECES))]
         for place in np.flatnonzero(self.groups < 4 * CURVED):
             members = np.flatnonzero(is_merged & (rows.groups == self.groups[place]))
-            blocks += self._with_nearest(
-                merged.take(place), members[np.argsort(rows.leeway[members])], rows.distances
-            )
+            nearest_first = members[np.argsort(rows.leeway[members])]
+            blocks += self._with_nearest(merged.take(place), nearest_first, rows.distances)
         if self.sample.smooth:
             blocks += [self._curved(each) for each in (0, 1) if self._total("powers")[each, 0]]
-        return self._posed(self.held, Block.joined(blocks))
+        return self._posed(self.held, *blocks)
 
     def multipliers(self, found: Answer | None, level: float) -> Array:
         """α for `to_prove`: that which was given or else, from an answer to `to_solve`, lent."""
@@ -91,9 +88,8 @@ class Reduced:
         if found is None:
             return np.append(self.held.alpha, self._merged.weights * self._shares * self.sieve.unit)
         size += int(np.count_nonzero(self.groups >= PIECES))
-        alpha = np.where(
-            self._shares > 0, problem.high[len(self.held.y) :], problem.low[len(self.held.y) :]
-        )
+        merged = slice(len(self.held.y), None)
+        alpha = np.where(self._shares > 0, problem.high[merged], problem.low[merged])
         lent = found.alpha[:size] * ((found.level or 1.0) / (level or 1.0))
         own = self.to_solve.at_level(found.level)
         lent = np.where(found.alpha[:size] == own.high[:size], problem.high[:size], lent)
@@ -107,19 +103,18 @@ class Reduced:
         if self.sieve.repeats is not None:
             copies[size - len(self.sieve.repeats.y) :] = self._total("repeat_rows")
         copies = np.append(copies, self._total("rows")[self.groups] if len(self.groups) else [])
+        mistakes = held.weights @ (margins[:size] <= 0) + self._total("mistakes")
+        hinge = held.weights @ (1 - margins[:size]).clip(0) + self._total("hinge")
         return {
-            "zero_one_risk": float(held.weights @ (margins[:size] <= 0) + self._total("mistakes"))
-            / total,
-            "hinge_risk": float(held.weights @ (1 - margins[:size]).clip(0) + self._total("hinge"))
-            / total,
+            "zero_one_risk": float(mistakes) / total,
+            "hinge_risk": float(hinge) / total,
             "support_count": int(copies @ (alpha != 0)),
         }
 
     def whole_loss(self, margins: Array) -> float:
         size, form = len(self.held.y), self.sieve.form
-        return form.C * float(
-            self.held.weights @ form.loss(1 - margins[:size]) + self._total("loss")
-        )
+        of_held = self.held.weights @ form.loss(1 - margins[:size])
+        return form.C * float(of_held + self._total("loss"))
 
     def spread(self, alpha: Array) -> "Spread":
         """α on `to_prove`, for each chunk to share out among its rows."""
@@ -164,9 +159,8 @@ class Reduced:
         shortfall = bool(point.level) - group.y * (group.X @ point.theta + point.theta0)
         shares = self.sample_rows.weights[members] / group.weights
         room = abs(shortfall) - loss.q * (shortfall > 0)
-        is_near = (shares.cumsum() <= _SHOWN) & (
-            (shares * distances[members]).cumsum() <= _SHOWN * room
-        )
+        is_near = shares.cumsum() <= _SHOWN
+        is_near &= (shares * distances[members]).cumsum() <= _SHOWN * room
         near = self.sample_rows.take(members[is_near])
         near = near._replace(X=self._centred(near.X))
         weight = group.weights - near.weights.sum()
@@ -188,11 +182,11 @@ class Reduced:
     def _centred(self, X: Array) -> Array:
         return X if self.sieve.centre is None else X - self.sieve.centre
 
-    def _posed(self, true: Block, merged: Block | None = None) -> FamilyProblem:
+    def _posed(self, true: Block, *merged: Block) -> FamilyProblem:
         """Merged rows are less the centre already, and would lose digits if it were put back."""
         block, centre = true._replace(alpha=None), self.sieve.centre
-        if merged is not None:
-            block, centre = Block.joined([block._replace(X=self._centred(true.X)), merged]), None
+        if merged:
+            block, centre = Block.joined([block._replace(X=self._centred(true.X)), *merged]), None
         sample = self.sample
         data = Dataset(*block[:3], sample.data.classes, source_rows=block.numbers)
         costs = sample.form.costs(block.weights)

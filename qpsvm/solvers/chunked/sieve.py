@@ -6,7 +6,7 @@ gap on the merged rows is the gap on all of them, but for rounding, which is bou
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -34,6 +34,7 @@ class Sorted(NamedTuple):
     """Where each row of a block goes."""
 
     Z: Array  # the rows less the centre
+    sizes: Array  # |Z|
     shortfalls: Array
     errors: Array  # of those
     distances: Array  # from the nearest end of a piece
@@ -59,7 +60,7 @@ class Haul:
                 totals[name] = totals.get(name, np.longdouble(0)) + value
         held = [block for each in hauls for block in each.held]
         depth = max(each.depth for each in hauls) + len(hauls)
-        return Haul([Block.joined(held)] if held else [], totals, depth)
+        return Haul(held, totals, depth)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,41 +90,41 @@ class Sieve:
         """The α of a row of weight 1 that pays in full."""
         return 1.0 if math.isinf(self.form.C) else self.form.C / (self.point.level or 1.0)
 
+    @property
+    def _run(self) -> int:
+        return 1 if self.cells else _RUN
+
     def __call__(self, chunk: Chunk) -> Haul:
-        return Haul.joined(Haul([]), *map(self._sift, self.reader(chunk)))
+        haul = Haul.joined(Haul([]), *map(self._sift, self.reader(chunk)))
+        return replace(haul, held=[Block.joined(haul.held)] if haul.held else [])
 
     def sort(self, block: Block) -> Sorted:
         loss, (X, y), theta = self.form.loss, block[:2], self.point.theta
         Z = X if self.centre is None else X - self.centre
+        sizes = np.abs(Z)
         shortfalls = bool(self.point.level) - y * (Z @ theta + self.point.theta0)
-        errors = (
-            (len(theta) + 5) * HALF_UNIT * (np.abs(Z) @ np.abs(theta) + abs(self.point.theta0) + 1)
-        )
+        errors = (len(theta) + 5) * HALF_UNIT * (sizes @ np.abs(theta) + abs(self.point.theta0) + 1)
         ends = {loss.q * end for end in (loss.lo, loss.hi) if math.isfinite(end)}
         distances = np.full(len(y), np.inf)
         for end in ends:
             np.minimum(distances, np.abs(shortfalls - end), out=distances)
         if loss.q:
-            pieces = np.select(
-                [shortfalls <= loss.q * loss.lo, shortfalls >= loss.q * loss.hi],
-                [LOW, HIGH],
-                CURVED,
-            )
+            is_past_an_end = [shortfalls <= loss.q * loss.lo, shortfalls >= loss.q * loss.hi]
+            pieces = np.select(is_past_an_end, [LOW, HIGH], CURVED)
         else:
             pieces = shortfalls > 0
         groups = 4 * pieces + 2 * (shortfalls > 0) + (y > 0)
         repeats = np.full(len(y), -1) if self.repeats is None else self.repeats.find(X, y)
-        whitened = Z @ self.whitening[:-1]
-        whitened += self.whitening[-1]
-        leeway = distances / np.sqrt(np.vecdot(whitened, whitened) + 1)
+        whitened = self.whitening[:-1].T @ Z.T
+        whitened += self.whitening[-1][:, None]
+        leeway = distances / np.sqrt(np.einsum("ji,ji->i", whitened, whitened) + 1)
         is_held, first = (leeway <= self.width) | (distances <= TIE + 2 * errors), PIECES
         for sign, cells in self.cells.items():
             tied = np.flatnonzero((distances <= TIE) & (y == sign) & (repeats < 0))
             groups[tied], is_held[tied] = first + cells.find(Z[tied]), False
             first += len(cells)
-        return Sorted(
-            Z, shortfalls, errors, distances, leeway, groups, repeats, is_held & (repeats < 0)
-        )
+        is_held &= repeats < 0
+        return Sorted(Z, sizes, shortfalls, errors, distances, leeway, groups, repeats, is_held)
 
     def _sift(self, block: Block) -> Haul:
         rows, weights = self.sort(block), block.weights
@@ -145,11 +146,7 @@ class Sieve:
         held = [block.take(np.flatnonzero(is_held))]
         if not weights.any():
             return Haul(held, totals)
-        return Haul(
-            held,
-            totals | self._merged(block, rows, weights),
-            len(weights) // (1 if self.cells else _RUN),
-        )
+        return Haul(held, totals | self._merged(block, rows, weights), len(weights) // self._run)
 
     def _merged(self, block: Block, rows: Sorted, weights: Array) -> dict[str, Any]:
         """The totals over the rows that have any of these weights."""
@@ -162,9 +159,8 @@ class Sieve:
             is_idle = (shares == 0) & (groups < 4 * CURVED)
             masses = weights * np.where(is_idle, 1.0, np.abs(shares))
             entries = [(groups & ~2 | 2 * (shares > 0), masses)]
-            totals["squares"] = self._sums(
-                entries[0][0], masses * np.where(is_idle, 1.0, np.abs(shares))
-            )
+            squares = masses * np.where(is_idle, 1.0, np.abs(shares))
+            totals["squares"] = self._sums(entries[0][0], squares)["masses"]
         elif block.alpha is None:
             entries = [(groups, weights)]
         else:  # a row is in part at its upper bound, and in part at its lower one
@@ -176,7 +172,8 @@ class Sieve:
             totals["hidden"] = self._straddling(block.take(tied), rows.Z[tied], weights[tied])
         totals["rows"] = np.bincount(entries[0][0], weights > 0, self.group_count)
         return Haul.joined(
-            Haul([], totals), *(Haul([], self._moments(rows.Z, *each)) for each in entries)
+            Haul([], totals),
+            *(Haul([], self._sums(*each, sums=rows.Z, sizes=rows.sizes)) for each in entries),
         ).totals
 
     def _shares(self, block: Block, shortfalls: Array) -> Array:
@@ -184,27 +181,21 @@ class Sieve:
         loss = self.form.loss
         high = math.inf if math.isinf(self.form.C) else loss.hi
         if block.alpha is not None:
-            return (block.alpha / (self.unit * np.where(block.weights, block.weights, 1))).clip(
-                loss.lo, high
-            )
+            costs = self.unit * np.where(block.weights, block.weights, 1)
+            return (block.alpha / costs).clip(loss.lo, high)
         return (shortfalls / loss.q).clip(loss.lo, high) if loss.q else np.zeros(len(shortfalls))
 
-    def _sums(self, groups: Indices, values: Array) -> Any:
-        return self._moments(np.empty((len(groups), 0)), groups, values)["masses"]
-
-    def _moments(self, Z: Array, groups: Indices, masses: Array) -> dict[str, Any]:
-        """Each group's mass, and the sums by mass of its rows and of their sizes."""
+    def _sums(self, groups: Indices, masses: Array, **columns: Array) -> dict[str, Any]:
+        """Each group's mass, and its sum by mass of each of the `columns`."""
         from scipy import sparse
 
-        order = np.argsort(
-            groups.astype(np.int16 if self.group_count < 2**15 else int), kind="stable"
-        )
+        order = np.argsort(groups.astype(np.min_scalar_type(self.group_count)), kind="stable")
         counts = np.bincount(groups, minlength=self.group_count)
         present, ends = np.flatnonzero(counts), np.cumsum([0, *counts[counts > 0]])
-        starts = np.union1d(ends, np.arange(0, len(groups), 1 if self.cells else _RUN))
+        starts = np.union1d(ends, np.arange(0, len(groups), self._run))
         runs = sparse.csr_array((masses[order], order, starts), (len(starts) - 1, len(groups)))
         found, firsts = {}, starts.searchsorted(ends[:-1])
-        for name, values in (("masses", np.ones(len(Z))), ("sums", Z), ("sizes", np.abs(Z))):
+        for name, values in {"masses": np.ones(len(groups)), **columns}.items():
             found[name] = np.zeros((self.group_count, *values.shape[1:]), np.longdouble)
             found[name][present] = np.add.reduceat(runs @ values, firsts, dtype=np.longdouble)
         return found
@@ -233,7 +224,7 @@ class Sieve:
 
     def rounding(self, haul: Haul) -> float:
         """The most that a sum can be off, relative to the sum of its terms' sizes."""
-        return 2 * ((3 + (1 if self.cells else _RUN)) * HALF_UNIT + haul.depth * _WIDE_UNIT)
+        return 2 * ((3 + self._run) * HALF_UNIT + haul.depth * _WIDE_UNIT)
 
 
 def whitening_of(rows: Rows, weights: Array) -> Array:

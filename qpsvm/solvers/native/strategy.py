@@ -119,9 +119,10 @@ def _quickly_on_tall(problem: FamilyProblem, goal: Goal, start: Answer | None) -
     """
     steps, easy_steps = descent_steps(problem), min(max(3, problem.d / 15), 30)
     moderate = problem.n <= _SAMPLED_ROWS
+    has_basis = start is not None and (moderate or problem.is_free(start.alpha).any())
     if steps <= easy_steps and (moderate or problem.rows.sparse):
         passes = 40 + 10 * steps
-    elif (moderate and problem.n <= 200 * problem.d) or (start is not None and steps > easy_steps):
+    elif (moderate and problem.n <= 200 * problem.d) or (has_basis and steps > easy_steps):
         passes = 20
     else:
         return Attempt()

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -39,7 +40,7 @@ def test_read_dataset_passes_its_choices_on():
 def test_what_is_not_a_data_file(tmp_path, saved):
     for source, message in [
         (tmp_path / "absent.csv", "no such file"),
-        (tmp_path, "folder"),
+        (Path(__file__).parent, "folder"),
         (saved("PK", "book.ods"), "save it as CSV"),
         *((saved("PK", f"a.{kind}"), "damaged") for kind in ("xlsx", "mat", "parquet", "arff")),
         (saved("\0\1\2"), "binary"),
