@@ -2,11 +2,12 @@
 
 python run.py compare       any qpsvm command
 python run.py test          the tests; further arguments go to pytest
+python run.py manual        build the manual into site/
+python run.py install lint  only install, with these extras
 """
 
-from __future__ import annotations  # an old Python must get as far as the version check
-
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -14,35 +15,55 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
-PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PROGRAMS = "Scripts" if os.name == "nt" else "bin"
+PYTHON = str(ENVIRONMENT / PROGRAMS / "python")
 
 
-def install(extras: str) -> None:
+def succeed(*command: str) -> None:
+    if subprocess.call(command, cwd=ROOT, stdout=sys.stderr):
+        sys.exit("The install failed; the installer's message is above.")
+
+
+def find_uv() -> str:
+    """uv installs many times faster than pip, and finds the Python of `.python-version`."""
+    programs = ROOT / ".venv-uv" / PROGRAMS
+    if found := shutil.which("uv") or shutil.which("uv", path=str(programs)):
+        return found
+    venv.create(programs.parent, with_pip=True, symlinks=os.name != "nt")
+    succeed(str(programs / "python"), "-m", "pip", "install", "--quiet", "uv")
+    return str(programs / "uv")
+
+
+def install(*extras: str) -> None:
     """Install the checkout, unless that was done for this very pyproject.toml."""
-    project, record = (ROOT / "pyproject.toml").read_bytes(), ENVIRONMENT / f"installed{extras}"
+    wanted = f"[{','.join(extras)}]" if extras else ""
+    project, record = (ROOT / "pyproject.toml").read_bytes(), ENVIRONMENT / f"installed{wanted}"
     if record.exists() and record.read_bytes() == project:
         return
-    print(f"Installing qpsvm{extras} into {ENVIRONMENT} ...", file=sys.stderr)
-    # A first attempt may have left an environment without pip, so it is made until one succeeds.
-    if not any(ENVIRONMENT.glob("installed*")):
-        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    pip = [str(PYTHON), "-m", "pip", "install", "--quiet", "--editable", f".{extras}"]
-    if subprocess.call(pip, cwd=ROOT, stdout=sys.stderr):
-        sys.exit("The install failed; pip's message is above.")
+    print(f"Installing qpsvm{wanted} into {ENVIRONMENT} ...", file=sys.stderr)
+    uv = find_uv()
+    if not ENVIRONMENT.exists():
+        succeed(uv, "venv", "--quiet", "--seed", str(ENVIRONMENT))
+    succeed(uv, "pip", "install", "--quiet", "--python", str(ENVIRONMENT), "-e", f".{wanted}")
     record.write_bytes(project)
 
 
 def main(arguments: list[str]) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036 - nothing has checked the version yet
-        sys.exit("qpsvm needs Python 3.11 or later.")
-    if arguments[:1] != ["test"]:
-        install("")
-        # -P: files in the working folder must not take the place of modules.
-        return subprocess.call([str(PYTHON), "-P", "-m", "qpsvm", *arguments])
-    install("[test]")
-    pytest = [str(PYTHON), "-m", "pytest", "--quiet", "--numprocesses=auto", "--maxprocesses=4"]
-    one_thread_each = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    return subprocess.call([*pytest, *arguments[1:]], cwd=ROOT, env=one_thread_each)
+    job, rest = arguments[:1], arguments[1:]
+    if job == ["install"]:
+        install(*rest)
+        return 0
+    if job == ["manual"]:
+        install("docs")
+        return subprocess.call([PYTHON, "-m", "mkdocs", "build", "--strict", *rest], cwd=ROOT)
+    if job == ["test"]:
+        install("test")
+        pytest = [PYTHON, "-m", "pytest", "--quiet", "--numprocesses=auto", "--maxprocesses=4"]
+        one_thread_each = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+        return subprocess.call([*pytest, *rest], cwd=ROOT, env=one_thread_each)
+    install()
+    # -P: files in the working folder must not take the place of modules.
+    return subprocess.call([PYTHON, "-P", "-m", "qpsvm", *arguments])
 
 
 if __name__ == "__main__":

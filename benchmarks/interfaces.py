@@ -21,7 +21,7 @@ COLUMNS = 20
 NATIVE_ROWS = (200, 100_000, 1_000_000)
 CVXPY_ROWS = (200, 500, 5_000)  # also for kernels and leave-one-out, which grow as n²
 SOFT = qpsvm.SoftMargin()
-Calls = dict[str, Callable[[], object]]
+type Calls = dict[str, Callable[[], object]]
 
 NATIVE_COMMANDS = (
     "solve {}.csv",

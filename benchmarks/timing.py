@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from statistics import median
 from time import perf_counter
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 PATIENCE = 2.0  # seconds of repeats for one figure
 
 
-def timed(work: Callable[[], Result], runs: int = 5) -> tuple[float, Result]:
+def timed[Result](work: Callable[[], Result], runs: int = 5) -> tuple[float, Result]:
     """The median time of up to `runs` runs, and the result."""
     seconds: list[float] = []
     while len(seconds) < runs and sum(seconds) < PATIENCE:

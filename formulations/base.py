@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import cvxpy as cp
 
-Array: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Mask: TypeAlias = NDArray[np.bool_]
-Matrix: TypeAlias = Any  # a two-dimensional NumPy array or a SciPy CSR array
-Constraints: TypeAlias = "Mapping[str, cp.Constraint]"
+type Array = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
+type Matrix = Any  # a two-dimensional NumPy array or a SciPy CSR array
+type Constraints = Mapping[str, cp.Constraint]
 # Marks a field that is None only until its record is complete, so that no use need test for it.
-OrNone: TypeAlias = Any
+type OrNone = Any
 
 
 @dataclass(frozen=True, eq=False)

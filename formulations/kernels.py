@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from formulations.base import Array, Examples, Matrix
 from formulations.errors import InputError, require_positive
 from formulations.numbers import number
 
-Gamma: TypeAlias = float | Literal["scale", "auto"]
+type Gamma = float | Literal["scale", "auto"]
 
 # Beyond this γ‖x‖², writing ‖x − z‖² as ‖x‖² + ‖z‖² − 2x·z would lose more than two digits.
 _FAR = 256.0

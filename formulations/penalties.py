@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from formulations.expressions import addends
 if TYPE_CHECKING:
     import cvxpy as cp
 
-Written: TypeAlias = "tuple[cp.Expression, Constraints]"
+type Written = tuple[cp.Expression, Constraints]
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, cached_property
 from threading import Lock
-from typing import Any, TypeVar
-
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
+from typing import Any
 
 _NEVER_THREADED = 8_000  # numbers; BLAS itself keeps less than this on one thread
 _WORTH_THREADS = 1 << 22
@@ -85,7 +82,7 @@ def threads_to_factor(size: int) -> AbstractContextManager[object]:
     return ONE_THREAD if size**2 < _WORTH_THREADS / 2 else ONE_THREAD.lifted()
 
 
-def shared_out(
+def shared_out[Piece, Result](
     work: Callable[[Piece], Result], pieces: Iterable[Piece], nanoseconds: float
 ) -> list[Result]:
     """`work` on each piece, with the results in order. It must release the interpreter's lock."""

@@ -6,27 +6,24 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from qpsvm.workers.cluster import connect
 from qpsvm.workers.worker import PackedData, Worker, WorkerSetup
-
-Result_co = TypeVar("Result_co", covariant=True)
-Result = TypeVar("Result")
 
 # A client that was killed cannot ask the cluster to end its workers, so idle ones end themselves.
 _IDLE_SECONDS = 5.0
 
 
-class Job(Protocol[Result_co]):
-    def __call__(self, worker: Worker, data: PackedData) -> Result_co: ...
+class Job[Result](Protocol):
+    def __call__(self, worker: Worker, data: PackedData) -> Result: ...
 
-    def lost(self, message: str) -> Result_co:
+    def lost(self, message: str) -> Result:
         """The result when the job took down whatever was running it."""
 
 
 class Pool(ABC):
-    def run(self, jobs: Iterable[tuple[Job[Result], PackedData]]) -> Iterator[Result]:
+    def run[Result](self, jobs: Iterable[tuple[Job[Result], PackedData]]) -> Iterator[Result]:
         """Results as they finish. A job is drawn only when there is a worker free for it."""
         waiting = iter(jobs)
         running: dict[Future[Result], Job[Result]] = {}
@@ -45,9 +42,9 @@ class Pool(ABC):
     def _width(self) -> int: ...
 
     @abstractmethod
-    def _submit(self, job: Job[Result], data: PackedData) -> Future[Result]: ...
+    def _submit[Result](self, job: Job[Result], data: PackedData) -> Future[Result]: ...
 
-    def _result(self, future: Future[Result], job: Job[Result]) -> Result:
+    def _result[Result](self, future: Future[Result], job: Job[Result]) -> Result:
         return future.result()
 
 
@@ -71,10 +68,10 @@ class LocalPool(Pool):
     def _width(self) -> int:
         return len(self._workers)
 
-    def _submit(self, job: Job[Result], data: PackedData) -> Future[Result]:
+    def _submit[Result](self, job: Job[Result], data: PackedData) -> Future[Result]:
         return self._threads.submit(self._on_idle_worker, job, data)
 
-    def _on_idle_worker(self, job: Job[Result], data: PackedData) -> Result:
+    def _on_idle_worker[Result](self, job: Job[Result], data: PackedData) -> Result:
         worker = self._idle.get()
         try:
             return job(worker, data)
@@ -100,7 +97,7 @@ class DaskPool(Pool):
     def _width(self) -> int:
         return max(1, len(self._client.nthreads()))
 
-    def _submit(self, job: Job[Result], data: PackedData) -> Future[Result]:
+    def _submit[Result](self, job: Job[Result], data: PackedData) -> Future[Result]:
         from dask import config
 
         if self._sent[0] != data.fingerprint:
@@ -110,7 +107,7 @@ class DaskPool(Pool):
             self._sent = (data.fingerprint, remote)
         return self._executor.submit(_on_hosted_worker, job, self._setup, self._sent[1])
 
-    def _result(self, future: Future[Result], job: Job[Result]) -> Result:
+    def _result[Result](self, future: Future[Result], job: Job[Result]) -> Result:
         from distributed import KilledWorker
 
         try:
@@ -127,7 +124,7 @@ class _Host:
         self._hosted: tuple[WorkerSetup, Worker] | None = None
         self._timer: threading.Timer | None = None
 
-    def run(self, job: Job[Result], setup: WorkerSetup, data: PackedData) -> Result:
+    def run[Result](self, job: Job[Result], setup: WorkerSetup, data: PackedData) -> Result:
         with self._lock:
             if self._timer is not None:
                 self._timer.cancel()
@@ -161,7 +158,7 @@ class _Host:
 _HOST = _Host()
 
 
-def _on_hosted_worker(job: Job[Result], setup: WorkerSetup, data: PackedData) -> Result:
+def _on_hosted_worker[Result](job: Job[Result], setup: WorkerSetup, data: PackedData) -> Result:
     return _HOST.run(job, setup, data)
 
 

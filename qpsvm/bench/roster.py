@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from importlib.util import find_spec
-from typing import Any, TypeAlias
+from typing import Any
 
 from formulations.errors import InputError
 from qpsvm.bench.builtin import ThroughCvxpy, ThroughSolve
@@ -15,8 +15,8 @@ from qpsvm.catalog import load_object
 from qpsvm.extras import missing_extra
 from qpsvm.solvers.cvxpy.quirks import solver_name
 
-Solver: TypeAlias = str | Callable[..., Any]
-Solvers: TypeAlias = Solver | Iterable[Solver] | Mapping[str, Solver]
+type Solver = str | Callable[..., Any]
+type Solvers = Solver | Iterable[Solver] | Mapping[str, Solver]
 
 _PEERS: dict[str, Callable[[str], TimedSolver]] = {
     "libsvm": Libsvm,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, replace
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 from formulations.errors import InputError, require_positive
 from formulations.soft_margin import SoftMargin
@@ -25,7 +25,7 @@ from qpsvm.bench.suites import ACCURACIES, LONG_RUN, suite_named
 from qpsvm.core.attempt import DEFAULT_TOL
 from qpsvm.workers.worker import PackedData, WorkerSetup
 
-Progress: TypeAlias = Callable[[int, int, Row | None], None]
+type Progress = Callable[[int, int, Row | None], None]
 
 DEFAULT_SOLVERS = ("native", "clarabel", "osqp", "libsvm")
 _LEAST_REFERENCE_SECONDS = 120.0

@@ -10,15 +10,13 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, redirect_stdout, suppress
 from threading import current_thread, main_thread
 from time import perf_counter
-from typing import Any, NoReturn, TextIO, TypeVar
+from typing import Any, NoReturn, TextIO
 
 import typer
 
 from formulations.errors import InputError
 from qpsvm.atomic import discard_unfinished
 from qpsvm.text import printable
-
-Result = TypeVar("Result")
 
 VERIFIED, NOT_VERIFIED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _WORKER = "qpsvm-command"
@@ -94,7 +92,7 @@ def show(words: str) -> None:
             raise InputError(f"cannot write the result: {error.strerror}") from None
 
 
-def with_progress(doing: str, work: Callable[[Callable[[str], None]], Result]) -> Result:
+def with_progress[Result](doing: str, work: Callable[[Callable[[str], None]], Result]) -> Result:
     """Run `work`, showing what it says it is doing and for how long.
 
     It runs in a thread because compiled solvers do not return to Python to hear a Ctrl-C.

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from formulations.base import Array, Matrix
 from formulations.errors import InputError
 from qpsvm.threads import ONE_THREAD
-
-Result = TypeVar("Result")
 
 NOT_IN_CHUNKS = (
     "this needs its rows in memory, and Dask data is only for solve, check, audit and predict: "
@@ -59,7 +57,9 @@ class Chunks:
         blocks = _blocks(da.asarray(alpha).rechunk((tuple(sizes),)))
         return replace(self, columns=(*self.columns, blocks))
 
-    def fold(self, work: Callable[[Chunk], Result], combine: Callable[..., Result]) -> Result:
+    def fold[Result](
+        self, work: Callable[[Chunk], Result], combine: Callable[..., Result]
+    ) -> Result:
         """One pass: `work` on each chunk, and the results combined in order where they lie."""
         import dask
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,7 +39,7 @@ from qpsvm.data.weights import (
 from qpsvm.limits import require_memory, require_width
 
 # Marks what is of two classes wherever a problem is posed, so that no use there need test for it.
-OrSeveral: TypeAlias = Any
+type OrSeveral = Any
 
 _DESCRIBING = ("classes", "feature_names", "standardizer", "label_name", "schema")
 _MOST_COPIED = 1 << 15  # cells of X; a copy of more would show in the time of a solve

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import combinations
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from formulations.base import Array, Indices
 from formulations.errors import InputError
 
-Multiclass: TypeAlias = Literal["ovo", "ovr"]
+type Multiclass = Literal["ovo", "ovr"]
 
 NO_CLASS = -1  # the place of a label that is none of the classes
 _LABELS_LISTED = 8

@@ -1,7 +1,7 @@
 """Weights by row and by class."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from formulations.base import Array
 from formulations.errors import InputError
 from qpsvm.data.labels import Classes, distinct, find_label
 
-ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"] | None
+type ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
 
 
 def as_weights(given: Any, n: int, name: str = "sample_weight") -> Array:

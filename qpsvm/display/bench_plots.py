@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from qpsvm.bench.result import Benchmark
 
-Styles = dict[str, dict[str, Any]]
+type Styles = dict[str, dict[str, Any]]
 
 _SMALLEST_ERROR = 1e-16
 _MARKERS = "osD^vP*X<>h"

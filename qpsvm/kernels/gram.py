@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from types import ModuleType
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ BUDGET = 2 << 30  # bytes of remembered columns; each part of a problem gets hal
 _BLOCK_CELLS = 1 << 16  # a block stays in the second-level cache
 _LEAST_SIDE = 256  # of a block of long rows, so that the product runs at full speed
 
-Strips: TypeAlias = list[tuple[slice, Matrix]]  # prepared rows, a few at a time, with their places
+type Strips = list[tuple[slice, Matrix]]  # prepared rows, a few at a time, with their places
 
 
 class Gram:

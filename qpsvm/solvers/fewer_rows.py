@@ -7,7 +7,7 @@ keeps it bounded, so an answer that no row contradicts is optimal for all of the
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from qpsvm.core.report import largest
 from qpsvm.data.rows import equal_rows
 from qpsvm.solvers.polish.sides import margin_noise
 
-Method: TypeAlias = Callable[[FamilyProblem, Goal, Any], Attempt]  # from a start, which may be None
+type Method = Callable[[FamilyProblem, Goal, Any], Attempt]  # from a start, which may be None
 
 _MOST_ROUNDS = 40
 _WORTH_TRIMMING = 2000  # rows in the band, past which those that proved idle leave it

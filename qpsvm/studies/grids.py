@@ -14,7 +14,7 @@ from formulations.hinge import C_from_lam, lam_from_C
 from formulations.kernels import RBF
 from qpsvm.data.dataset import Dataset
 
-Grid = Mapping[str, Iterable[Any]]
+type Grid = Mapping[str, Iterable[Any]]
 
 DEFAULT_PRICES = {
     "C": (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0),

@@ -1,7 +1,6 @@
 """Inner products between training rows, taken directly or through a kernel."""
 
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -78,7 +77,7 @@ class StoredProducts:
         return weights @ self._gram[some]
 
 
-Products: TypeAlias = PlainProducts | KernelProducts | StoredProducts
+type Products = PlainProducts | KernelProducts | StoredProducts
 
 
 def products_of(rows: Rows) -> Products:

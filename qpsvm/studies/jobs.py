@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 from formulations.errors import InputError
-
-Result = TypeVar("Result")
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -18,7 +16,7 @@ def worker_count(n_jobs: int | None) -> int:
     return max(1, int(effective_n_jobs(n_jobs)))
 
 
-def run_all(
+def run_all[Result](
     work: Callable[..., Result], tasks: Iterable[tuple[Any, ...]], n_jobs: int | None
 ) -> Iterator[Result]:
     """`work(*task)` for each task, in order."""

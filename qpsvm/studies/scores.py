@@ -14,7 +14,7 @@ from qpsvm.core.solution import Classifier
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.labels import NO_CLASS, Classes
 
-Scoring = str | Callable[..., float]
+type Scoring = str | Callable[..., float]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,12 +3,10 @@
 import atexit
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from qpsvm.workers.worker import Announce, PackedData, Worker, WorkerSetup
-
-Result = TypeVar("Result")
 
 _idle: list[Worker] = []  # each keeps its fork server, so that only the first task waits for one
 if hasattr(os, "register_at_fork"):
@@ -21,7 +19,9 @@ def _close_all() -> None:
         _idle.pop().close()
 
 
-def run_apart(task: Callable[[Any, Announce], Result], given: Any, seconds: float) -> Result:
+def run_apart[Result](
+    task: Callable[[Any, Announce], Result], given: Any, seconds: float
+) -> Result:
     """`task(given, announce)`. It raises `WorkerLost` after `seconds`, or if the worker dies."""
     import cloudpickle
 

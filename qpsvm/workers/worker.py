@@ -14,14 +14,12 @@ from enum import Enum, StrEnum, auto
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import send_handle
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from formulations.errors import InputError
 from qpsvm.limits import usable_memory
 from qpsvm.workers.fork_server import end_group
-
-Result = TypeVar("Result")
 
 # Loading, compiling and checking are off the clock, but must not hang the run either.
 UNTIMED_LIMIT = 300.0
@@ -43,7 +41,7 @@ class Clock(Enum):
     STOPPED = auto()
 
 
-Announce: TypeAlias = Callable[[Clock], None]
+type Announce = Callable[[Clock], None]
 
 
 class Cause(StrEnum):
@@ -91,7 +89,7 @@ class Worker:
         self._pid = 0
         self._holds: str | None = None
 
-    def run(
+    def run[Result](
         self,
         task: Callable[[Any, Announce], Result],
         data: PackedData,

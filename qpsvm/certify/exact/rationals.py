@@ -4,7 +4,7 @@ import decimal
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from flint import fmpq, fmpq_mat
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from formulations.base import Array, Matrix
 from formulations.numbers import Quotient
 
-Rationals: TypeAlias = NDArray[Any]  # of `fmpq`
+type Rationals = NDArray[Any]  # of `fmpq`
 
 ZERO, ONE = fmpq(0), fmpq(1)
 # A sum of 2¹⁶ products of two 18-bit integers is exact in float64, so BLAS can do it.

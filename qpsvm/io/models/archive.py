@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime, timedelta
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,8 @@ from qpsvm.limits import require_memory
 FORMAT = "qpsvm-model"
 VERSION = 3
 
-Header: TypeAlias = Mapping[str, Any]
-Arrays: TypeAlias = Mapping[str, NDArray[Any]]
+type Header = Mapping[str, Any]
+type Arrays = Mapping[str, NDArray[Any]]
 
 _HEADER = "model.json"
 _FOREIGN = "it is not a qpsvm model; one is made by --save or Solution.save"

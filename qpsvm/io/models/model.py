@@ -5,7 +5,7 @@ import os
 from collections import defaultdict
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from qpsvm.io.models.schemas import schema_from
 from qpsvm.kernels.rows import Expansion
 from qpsvm.text import printable
 
-Contents: TypeAlias = tuple[dict[str, Any], dict[str, Any]]  # fields of the header, and arrays
+type Contents = tuple[dict[str, Any], dict[str, Any]]  # fields of the header, and arrays
 
 _AS_THEY_ARE = ("solver", "message", "seconds", "objective", "margin_bound")
 _NAMED_ARRAYS = ("multipliers", "variables")

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from formulations.errors import InputError
 from qpsvm.io.readers.source import open_text, reading
 from qpsvm.limits import require_width
 
-Lines: TypeAlias = Iterator[tuple[int, list[str]]]
+type Lines = Iterator[tuple[int, list[str]]]
 
 _FIRST_KEYS = ("svm_type", "solver_type")
 # For each LIBLINEAR solver of a binary SVM: whether its hinge is squared, and its penalty L1.
@@ -61,7 +61,7 @@ class LiblinearModel:
     intercept: float
 
 
-LibraryModel: TypeAlias = LibsvmModel | LiblinearModel
+type LibraryModel = LibsvmModel | LiblinearModel
 
 
 def pair_coefficients(counts: Any, table: Array) -> Iterator[tuple[int, int, Indices, Array]]:

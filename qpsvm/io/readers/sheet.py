@@ -5,15 +5,15 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
 from formulations.errors import InputError
 from qpsvm.data.labels import listing
 
-Column: TypeAlias = NDArray[Any]  # numbers, or objects where some cell is text
-Matcher: TypeAlias = Callable[[str], int | None]
+type Column = NDArray[Any]  # numbers, or objects where some cell is text
+type Matcher = Callable[[str], int | None]
 _NUMBERED = re.compile(r"column (\d+)")
 
 
