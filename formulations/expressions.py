@@ -39,10 +39,13 @@ def addends(
     expression: cp.Expression, factor: float = 1.0
 ) -> Iterator[tuple[float, cp.Expression]]:
     """The terms of a sum, through brackets and scalar factors: each factor and what it scales."""
-    from cvxpy.atoms.affine.add_expr import AddExpression
-    from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
-    from cvxpy.atoms.affine.promote import Promote
-    from cvxpy.atoms.affine.unary_operators import NegExpression
+    from formulations.cvxpy_internals import (
+        AddExpression,
+        DivExpression,
+        MulExpression,
+        NegExpression,
+        Promote,
+    )
 
     args = expression.args
     if isinstance(expression, AddExpression | Promote):

@@ -96,7 +96,9 @@ def declared(
 
 def multiplier_of(constraint: cp.Constraint) -> Any:
     """A cone's multiplier comes in parts, which are laid end to end."""
-    parts = [each.value for each in constraint.dual_variables]
+    from formulations.cvxpy_internals import duals_of
+
+    parts = [each.value for each in duals_of(constraint)]
     if any(part is None for part in parts):
         return None
     return parts[0] if len(parts) == 1 else np.concatenate([np.ravel(part) for part in parts])

@@ -63,6 +63,8 @@ class ThroughCvxpy(TimedSolver):
     def solve(self, call: Call) -> Reply:
         import cvxpy as cp
 
+        from formulations.cvxpy_internals import Compiled
+
         formulation, data, tolerance, watch, _ = call
         try:
             require_declarable(data)
@@ -73,14 +75,11 @@ class ThroughCvxpy(TimedSolver):
             declaration = formulation.declare(data)
             problem = declaration.problem
             try:
-                compiled, chain, inverse = problem.get_problem_data(
-                    self.solver.upper(), solver_opts={}
-                )
+                compiled = Compiled.of(problem, self.solver, solver_opts={})
             except cp.SolverError as error:
                 raise CannotPose(str(error)) from None
             watch.compiled()
-            raw = chain.solve_via_data(problem, compiled, False, False, options)
-            problem.unpack_results(raw, chain, inverse)
+            compiled.unpack(compiled.solve(options))
         steps = problem.solver_stats.num_iters
         return Reply(declaration.read(), claim_of(problem.status, call), steps)
 

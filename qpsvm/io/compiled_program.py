@@ -60,7 +60,7 @@ class CompiledProgram:
     """The variables are known at once. The matrices cost more, so they wait until asked for."""
 
     def __init__(self, formulation: Formulation, data: Dataset, factor: bool = False) -> None:
-        import cvxpy as cp
+        from formulations.cvxpy_internals import Compiled
 
         form = formulation.common_form(data)
         has_gram = form is not None and form.penalty.is_plain
@@ -73,11 +73,10 @@ class CompiledProgram:
                 f"{formulation!r} is no convex quadratic or linear program, so it is not "
                 "exported: qpsvm.declare gives its cvxpy problem"
             )
-        self._data, chain, _ = problem.get_problem_data(cp.OSQP)
-        self._program = self._data["param_prob"]
-        self._A = sparse.vstack([self._data["A"], self._data["F"]], format="csr")
+        self._compiled = Compiled.of(problem, "osqp")
+        self._data = self._compiled.data
+        self._A = sparse.vstack([sparse.csr_array(self._data[side]) for side in ("A", "F")])
         self._A.eliminate_zeros()
-        self._stand_ins = chain.compose_var_id_map()
         is_on_gram = formulation.is_dual and not factor
         self._eliminated = self._defined_squares() if is_on_gram else np.zeros(0, np.intp)
         parts = self._parts(rows.n)
@@ -115,9 +114,7 @@ class CompiledProgram:
         names: list[str] = []
         kept: list[Any] = []
         start = 0
-        for constraint in sorted(
-            self._program.constraints, key=lambda c: type(c).__name__ != "Zero"
-        ):
+        for constraint in self._compiled.constraints:
             rows, name = np.arange(start, start + constraint.size), named.get(constraint.id)
             start += constraint.size
             block = A[rows := rows[~defining[rows]]]
@@ -130,10 +127,8 @@ class CompiledProgram:
                     _plain(name or f"row{len(kept) + 1}"), len(rows), name != "balance"
                 )
                 kept.append(rows)
-        rows, bounded = (
-            np.concatenate([*kept, np.zeros(0, np.intp)]),
-            np.isfinite(low) | np.isfinite(high),
-        )
+        rows = np.concatenate([*kept, np.zeros(0, np.intp)])
+        bounded = np.isfinite(low) | np.isfinite(high)
         # cvxpy writes Ax ≤ b, and the textbooks write margins as ≥.
         signs = np.where(rows < equalities, 1.0, -1.0)
         bounds = sparse.eye_array(A.shape[1], format="csr")[np.flatnonzero(bounded)]
@@ -150,7 +145,7 @@ class CompiledProgram:
         alone = np.diff(by_column.indptr) == 1
         alone &= (self._data["P"].diagonal() > 0) & (self._data["q"] == 0)
         for variable in self._declaration.variables.values():
-            alone[self._columns_of(variable)] = False
+            alone[self._compiled.columns_of(variable)] = False
         columns = np.flatnonzero(alone)
         rows = by_column.indices[by_column.indptr[columns]]
         homogeneous = np.append(self._data["b"], self._data["G"])[rows] == 0
@@ -163,20 +158,17 @@ class CompiledProgram:
             self._declaration.variables.items(), key=lambda each: first.get(each[0], 3)
         )
         parts = {
-            _plain(name): self._columns_of(variable)
+            _plain(name): self._compiled.columns_of(variable)
             for name, variable in declared
             if not re.fullmatch(r"var\d+", name)  # cvxpy's own name, which differs from run to run
         }
         taken = np.concatenate([self._eliminated, *parts.values()])
-        for variable in self._program.variables:
-            if len(columns := np.setdiff1d(self._columns_of(variable), taken)):
+        for variable in self._compiled.variables:
+            own = np.asarray(self._compiled.columns_of(variable))
+            if len(columns := np.setdiff1d(own, taken, assume_unique=True)):
                 is_slack = len(columns) == n and not parts.keys() & {"slack", "alpha"}
                 parts["slack" if is_slack else f"aux{len(parts)}"] = columns
         return parts
-
-    def _columns_of(self, variable: Any) -> Any:
-        (own,) = self._stand_ins.get(variable.id, [variable.id])
-        return self._program.var_id_to_col[own] + np.arange(self._program.id_to_var[own].size)
 
 
 def _require_room(formulation: Formulation, data: Dataset, has_gram: bool) -> None:

@@ -138,13 +138,8 @@ def _mps_lines(program: QuadraticProgram) -> Iterator[str]:
     )
     yield "BOUNDS"
     bounded = program.A[count:].tocsr().indices.tolist()
-    ends = dict(
-        zip(
-            bounded,
-            zip(program.l[count:].tolist(), program.u[count:].tolist(), strict=True),
-            strict=True,
-        )
-    )
+    pairs = zip(program.l[count:].tolist(), program.u[count:].tolist(), strict=True)
+    ends = dict(zip(bounded, pairs, strict=True))
     for column, name in enumerate(names):
         yield from _bound_lines(name, *ends.get(column, (-math.inf, math.inf)))
     yield "QUADOBJ"

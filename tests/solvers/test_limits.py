@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 import qpsvm
-from qpsvm.certify.conic.solving import Compiled
+from formulations.cvxpy_internals import Compiled
 from qpsvm.solvers.cvxpy import quirks, run
 from tests.support import assert_close, blobs
 

@@ -19,10 +19,15 @@ import cvxpy as cp
 import numpy as np
 
 from formulations.base import Array
+from formulations.cvxpy_internals import (
+    INF_OR_UNB,
+    Atom,
+    Compiled,
+    own_domain,
+)
 from formulations.errors import InputError, require_positive
 from qpsvm.certify.conic.cones import Cone, Origin, Orthant, cone_of
 from qpsvm.certify.conic.matrices import UNCOMPILABLE, ConicForm, compiled_form, conic_form
-from qpsvm.certify.conic.solving import Compiled
 from qpsvm.certify.conic.terms import (
     constants_of,
     dense,
@@ -130,7 +135,7 @@ def _require_checkable(problem: cp.Problem) -> None:
     if any(leaf.is_complex() for leaf in [*leaves, *problem.constants()]):
         raise UndecidedError("complex numbers are not supported")
     for leaf in leaves:
-        if leaf.value is None and problem.status in cp.settings.INF_OR_UNB:
+        if leaf.value is None and problem.status in INF_OR_UNB:
             raise UndecidedError(f'the solver said "{problem.status}" and left no values to check')
         if leaf.value is None:
             raise UndecidedError(f"{leaf.name()} has no value: solve the problem first")
@@ -331,8 +336,8 @@ def domain_conditions(
 
 
 def _atom_domains(expression: cp.Expression) -> Iterator[cp.Constraint]:
-    if isinstance(expression, cp.atoms.atom.Atom) and not expression.is_constant():
-        yield from (each for each in expression._domain() if each.variables())
+    if isinstance(expression, Atom) and not expression.is_constant():
+        yield from (each for each in own_domain(expression) if each.variables())
         for arg in expression.args:
             yield from _atom_domains(arg)
 

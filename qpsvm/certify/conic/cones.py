@@ -9,6 +9,9 @@ import numpy as np
 from cvxpy import constraints as kinds
 
 from formulations.base import Array
+from formulations.cvxpy_internals import (
+    duals_of,
+)
 
 
 class Cone(ABC):
@@ -23,12 +26,12 @@ class Cone(ABC):
 
     def multipliers(self) -> Array | None:
         """The constraint's dual values, laid out as the slack is."""
-        values = [dual.value for dual in self.constraint.dual_variables]
+        values = [dual.value for dual in duals_of(self.constraint)]
         if any(value is None for value in values):
             return None
         shaped = (
             cp.Constant(np.reshape(value, dual.shape, order="F"))
-            for value, dual in zip(values, self.constraint.dual_variables, strict=True)
+            for value, dual in zip(values, duals_of(self.constraint), strict=True)
         )
         return np.asarray(self.arrange(list(shaped)).value, dtype=float)
 
@@ -50,7 +53,7 @@ class Orthant(Cone):
         return _column(sign * self.constraint.expr)
 
     def multipliers(self) -> Array | None:
-        (dual,) = self.constraint.dual_variables
+        (dual,) = duals_of(self.constraint)
         if dual.value is None:
             return None
         return np.reshape(dual.value, dual.shape, order="F").astype(float).reshape(-1, 1)

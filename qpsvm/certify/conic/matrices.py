@@ -8,11 +8,12 @@ from typing import Any
 import clarabel
 import cvxpy as cp
 import numpy as np
-from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 from scipy import sparse
 
 from formulations.base import Array, Indices, Matrix
-from qpsvm.certify.conic.solving import Compiled
+from formulations.cvxpy_internals import (
+    Compiled,
+)
 
 UNCOMPILABLE = (ValueError, NotImplementedError, cp.SolverError, cp.DCPError)
 _LARGEST_SVD = 5_000_000  # cells
@@ -184,40 +185,38 @@ def conic_form(
     entries = cp.hstack([cp.vec(variable, order="F") for variable in variables])
     probe = cp.Variable(entries.size)
     problem = cp.Problem(cp.Minimize(objective), [*constraints, probe == entries])
-    data, _, inverse = problem.get_problem_data(cp.CLARABEL, ignore_dpp=True)
+    compiled = Compiled.of(problem, cp.CLARABEL, ignore_dpp=True)
+    data, probed = compiled.data, np.asarray(compiled.columns_of(probe))
     A = sparse.csc_array(data["A"])
     A.eliminate_zeros()
-    probed = data["param_prob"].var_id_to_col[probe.id] + np.arange(probe.size)
     marks = A[:, probed]
-    columns = np.setdiff1d(np.arange(A.shape[1]), probed)
-    rows = np.setdiff1d(np.arange(A.shape[0]), marks.indices)
+    columns = np.delete(np.arange(A.shape[1]), probed)
+    rows = np.delete(np.arange(A.shape[0]), marks.indices)
     A = A[:, columns].tocsr()
     P = sparse.csr_array(data.get("P", (len(data["c"]),) * 2))[columns][:, columns]
     kept = {"A": A[rows], "b": data["b"][rows], "c": data["c"][columns], "P": P}
     reader = sparse.diags_array(-1 / marks.data) @ A[marks.indices]
-    return _assembled(data | kept, inverse, reader, probe.size)
+    return _assembled(compiled, data | kept, reader, probe.size)
 
 
-def compiled_form(run: Compiled) -> ConicForm | None:
+def compiled_form(compiled: Compiled) -> ConicForm | None:
     """The form that cvxpy compiled for Clarabel; None if it stores a variable packed."""
-    problem, data, inverse = run.problem, run.data, run.inverse
-    stand_ins, compiled = run.chain.compose_var_id_map(), data["param_prob"]
     places = []
-    for variable in problem.variables():
-        own, *others = stand_ins.get(variable.id, [variable.id])
-        if others or own not in compiled.id_to_var or compiled.id_to_var[own].size != variable.size:
+    for variable in compiled.problem.variables():
+        columns = compiled.columns_of(variable)
+        if columns is None or len(columns) != variable.size:
             return None
-        places.append(compiled.var_id_to_col[own] + np.arange(variable.size))
-    reader = sparse.eye_array(len(data["c"]), format="csr")[np.concatenate(places)]
-    return _assembled(data, inverse, reader, 0)
+        places.append(columns)
+    reader = sparse.eye_array(len(compiled.data["c"]), format="csr")[np.concatenate(places)]
+    return _assembled(compiled, compiled.data, reader, 0)
 
 
-def _assembled(data: Any, inverse: Any, reader: Matrix, dropped_equalities: int) -> ConicForm:
+def _assembled(compiled: Compiled, data: Any, reader: Matrix, dropped_equalities: int) -> ConicForm:
     dims, size = data["dims"], len(data["c"])
     equalities = dims.zero - dropped_equalities
     P = sparse.csr_array(data.get("P", (size, size)))
     P.eliminate_zeros()
-    cones = dims_to_solver_cones(dims)
+    cones = compiled.clarabel_cones
     if dropped_equalities:
         cones[0] = clarabel.ZeroConeT(equalities)
     lengths = [
@@ -230,9 +229,9 @@ def _assembled(data: Any, inverse: Any, reader: Matrix, dropped_equalities: int)
     A, absent = sparse.csr_array(data["A"]), np.isinf(data["b"])  # x ≤ ∞ becomes 0 ≤ 1
     A = sparse.diags_array(1.0 - absent) @ A if absent.any() else A
     A.eliminate_zeros()
-    b, constant = np.where(absent, 1.0, data["b"]), float(inverse[-1]["offset"])
+    b = np.where(absent, 1.0, data["b"])
     cone_of_row = np.repeat(np.arange(len(lengths)), lengths)
-    return ConicForm(P, data["c"], constant, A, b, reader, cones, cone_of_row)
+    return ConicForm(P, data["c"], compiled.constant, A, b, reader, cones, cone_of_row)
 
 
 def _lower_medians(values: Array, groups: Indices, count: int) -> Array:

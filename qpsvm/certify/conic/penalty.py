@@ -12,6 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from formulations.base import Array
+from formulations.cvxpy_internals import (
+    store,
+)
 from formulations.errors import InputError
 from formulations.parts import multiplier_of
 from formulations.penalties import Penalty
@@ -44,17 +47,17 @@ class ConicPenalty:
         self._last: tuple[Array, Array, Array, float] | None = None
 
     def value(self, rows: Rows, theta: Array) -> float:
-        self._theta.save_value(theta)
+        store(self._theta, theta)
         with np.errstate(all="ignore"):
             value = float(np.asarray(self._value.value).item())
         return value if value == value else np.inf
 
     def curved_part(self, rows: Rows, theta: Array) -> float | None:
-        self._theta.save_value(theta)
+        store(self._theta, theta)
         return squares_in(self._value, self._theta)
 
     def violations(self, theta: Array, tol: float) -> Sequence[Condition]:
-        self._theta.save_value(theta)
+        store(self._theta, theta)
         # Where θ is tiny, so must a violation be.
         most = np.abs(theta).max() / math.sqrt(tol) or np.inf
         sizes = {self._theta.id: np.maximum(np.abs(theta), self.sizes.clip(None, most))}

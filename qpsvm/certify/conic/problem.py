@@ -10,6 +10,10 @@ import cvxpy as cp
 import numpy as np
 
 from formulations.base import Answer, Array, Declaration, Indices, OrNone
+from formulations.cvxpy_internals import (
+    duals_of,
+    store,
+)
 from formulations.errors import InputError
 from formulations.expressions import variable_ids
 from formulations.model import Model
@@ -71,17 +75,17 @@ class ConicProblem(Problem):
         declaration, m = self.declaration, self.model
         own = [each for k, each in declaration.variables.items() if k not in ("theta", "theta0")]
         for variable, value in zip(own, answer.variables.values(), strict=False):
-            variable.save_value(np.reshape(value, variable.shape))
+            store(variable, np.reshape(value, variable.shape))
         if not self.formulation.is_dual:
-            m.theta_variable.save_value((answer.level or 1.0) * answer.theta * m.scales)
+            store(m.theta_variable, (answer.level or 1.0) * answer.theta * m.scales)
             if m.offset:
-                m.offset_variable.save_value(np.array((answer.level or 1.0) * answer.theta0))
+                store(m.offset_variable, np.array((answer.level or 1.0) * answer.theta0))
         for name, constraint in declaration.constraints.items():
-            duals, given = constraint.dual_variables, answer.multipliers.get(name)
+            duals, given = duals_of(constraint), answer.multipliers.get(name)
             ends = np.cumsum([dual.size for dual in duals])[:-1]
             parts = [None] * len(duals) if given is None else np.split(np.ravel(given), ends)
             for dual, part in zip(duals, parts, strict=True):
-                dual.save_value(None if part is None else part.reshape(dual.shape))
+                store(dual, None if part is None else part.reshape(dual.shape))
 
     def screen(self, answer: Answer, tol: float, margins: Array | None = None) -> Report:
         margins = self.margins(answer.theta, answer.theta0)
@@ -176,9 +180,9 @@ class ConicProblem(Problem):
             if not solved_finely(rest, tol / 1e4):
                 return replace(given, theta0=given.theta0 or 0.0, level=1.0)
         for variable, value in held:
-            variable.save_value(np.asarray(value.value))
+            store(variable, np.asarray(value.value))
         sizes = {
-            k: sum(each.size for each in c.dual_variables)
+            k: sum(each.size for each in duals_of(c))
             for k, c in self.declaration.constraints.items()
         }
         none = {name: np.zeros(size) for name, size in sizes.items()}

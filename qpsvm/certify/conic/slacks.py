@@ -8,9 +8,13 @@ from collections.abc import Sequence
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.add_expr import AddExpression
 
 from formulations.base import Array, Declaration
+from formulations.cvxpy_internals import (
+    AddExpression,
+    duals_of,
+    store,
+)
 from formulations.expressions import variable_ids
 from formulations.model import Model
 from qpsvm.certify.conic.terms import dense, magnitude, minimized, slope_in
@@ -62,11 +66,11 @@ def zero_idle_multipliers(problem: cp.Problem) -> None:
     """Of an inequality's slack and its multiplier one is zero: the smaller, each in its units."""
     for constraint in problem.constraints:
         if isinstance(constraint, cp.constraints.Inequality):
-            dual, slack = constraint.dual_variables[0], -dense(constraint.expr.value)
+            dual, slack = duals_of(constraint)[0], -dense(constraint.expr.value)
             price = np.maximum(dense(dual.value), 0.0).reshape(slack.shape)
             room = np.abs(slack[np.isfinite(slack)]).max(initial=0.0)
             idle = (price * room < slack * price.max()) & (price < _IDLE * price.max())
-            dual.save_value(np.where(idle, 0.0, price))
+            store(dual, np.where(idle, 0.0, price))
 
 
 def _tighten(
@@ -82,7 +86,7 @@ def _tighten(
     if not (
         minimized(problem).value < cost and all(map(np.all, map(np.less_equal, after, before)))
     ):
-        slack.save_value(value)
+        store(slack, value)
 
 
 def _take_up(
@@ -101,7 +105,7 @@ def _take_up(
             step = np.where(slope != 0, -violation / slope, 0.0)
             _put(slack, value + (step if alike else step.flat[np.abs(step).argmax()]))
             if not _violation(expression, rounding).max() < violation.max():
-                slack.save_value(value)
+                store(slack, value)
 
 
 def _violation(expression: cp.Expression, rounding: float) -> Array:
@@ -113,4 +117,4 @@ def _violation(expression: cp.Expression, rounding: float) -> Array:
 
 
 def _put(variable: cp.Variable, value: Array) -> None:
-    variable.save_value(dense(variable.project(value)))
+    store(variable, dense(variable.project(value)))

@@ -6,12 +6,17 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.affine_atom import AffAtom
 from scipy import sparse
 
 from formulations.base import Array
+from formulations.cvxpy_internals import (
+    SOLUTION_PRESENT,
+    AffAtom,
+    Compiled,
+    evaluated,
+    store,
+)
 from formulations.expressions import addends, variable_ids
-from qpsvm.certify.conic.solving import Compiled
 
 _NUDGE = 1e-6
 
@@ -30,10 +35,10 @@ def solved_finely(problem: cp.Problem, tol: float) -> bool:
     """Whether Clarabel left values in a problem that the check itself poses."""
     accuracy = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tol)
     with suppress(cp.SolverError), np.errstate(all="ignore"):
-        compiled = Compiled.of(problem, cp.CLARABEL, accuracy)
+        compiled = Compiled.of(problem, cp.CLARABEL, solver_opts=dict(accuracy))
         if solution := compiled.read(compiled.solve(accuracy)):
             problem.unpack(solution)
-    return problem.status in cp.settings.SOLUTION_PRESENT
+    return problem.status in SOLUTION_PRESENT
 
 
 def terms_of(expression: cp.Expression) -> Iterator[Array]:
@@ -65,9 +70,9 @@ def slope_in(expression: cp.Expression, variable: cp.Variable) -> Array:
     ]
     value, slope = variable.value, np.zeros(expression.shape)
     for level, sign in ((1.0, 1), (0.0, -1)):
-        variable.save_value(np.full(variable.shape, level))
+        store(variable, np.full(variable.shape, level))
         slope += sign * sum(factor * dense(term.value) for factor, term in terms)
-    variable.save_value(value)
+    store(variable, value)
     return slope
 
 
@@ -78,7 +83,7 @@ def magnitude(expression: cp.Expression, sizes: Mapping[int, Array]) -> Any:
     if expression.is_constant():
         return abs(expression.value)
     if isinstance(expression, AffAtom | cp.Pnorm) or expression.is_pwl():
-        return abs(expression.numeric([magnitude(arg, sizes) for arg in expression.args]))
+        return abs(evaluated(expression, [magnitude(arg, sizes) for arg in expression.args]))
     # Any other atom may grow without bound, so ask how it answers a small change.
     values = [dense(arg.value) for arg in expression.args]
     nudged = [
@@ -87,7 +92,7 @@ def magnitude(expression: cp.Expression, sizes: Mapping[int, Array]) -> Any:
     ]
     here = dense(expression.value)
     try:
-        change = np.abs(dense(expression.numeric(nudged)).reshape(here.shape) - here) / _NUDGE
+        change = np.abs(dense(evaluated(expression, nudged)).reshape(here.shape) - here) / _NUDGE
     except ValueError:  # the change left the atom's domain
         return np.abs(here)
     return np.abs(here) + np.nan_to_num(change, posinf=0.0)

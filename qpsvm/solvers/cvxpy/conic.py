@@ -7,6 +7,10 @@ from functools import partial
 import numpy as np
 
 from formulations.base import Answer
+from formulations.cvxpy_internals import (
+    duals_of,
+    store,
+)
 from qpsvm.certify.conic.check import Certificate
 from qpsvm.certify.conic.problem import ConicProblem
 from qpsvm.certify.conic.slacks import settle_slacks, zero_idle_multipliers
@@ -24,7 +28,7 @@ def conic_attempts(solver: str, problem: ConicProblem, goal: Goal) -> Iterator[A
     """The problem as it is written, and then in other units. Without the polish, only the first."""
     declaration, judge = problem.declaration, partial(_judged, problem, goal)
     run = run_solver(declaration.problem, solver, goal.tol / 1e3, goal)
-    duals = (dual for each in declaration.problem.constraints for dual in each.dual_variables)
+    duals = (dual for each in declaration.problem.constraints for dual in duals_of(each))
     values = [(leaf, leaf.value) for leaf in (*declaration.problem.variables(), *duals)]
     if solver == "clarabel" and run.compiled is not None:
         # Its own multipliers spare the check a solve, unless they bound too loosely.
@@ -32,7 +36,7 @@ def conic_attempts(solver: str, problem: ConicProblem, goal: Goal) -> Iterator[A
         yield judge(run)
         problem.certificates.clear()
         for leaf, value in values:
-            leaf.save_value(value)
+            store(leaf, value)
     yield judge(run)
     if goal.polish:
         near_misses = 0
@@ -71,7 +75,7 @@ def _with_exact_zeros(problem: ConicProblem, raw: Answer, goal: Goal) -> Iterato
             yield problem.read()
         if not theta.any():  # everything else may be zero too
             for variable in declared.variables():
-                variable.save_value(np.zeros(variable.shape))
+                store(variable, np.zeros(variable.shape))
             yield problem.read()
 
 
@@ -85,7 +89,7 @@ def _clear_margins(problem: ConicProblem, tol: float) -> bool:
 
     def cost_at(factor: float) -> float:
         for variable, value in found:
-            variable.save_value(factor * value)
+            store(variable, factor * value)
         settle_slacks(declared, model, rounding=0.0)
         return float(minimized(declared).value)
 

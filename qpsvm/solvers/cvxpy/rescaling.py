@@ -10,6 +10,11 @@ import cvxpy as cp
 import numpy as np
 
 from formulations.base import Array, Declaration
+from formulations.cvxpy_internals import (
+    duals_of,
+    store,
+    substituted,
+)
 from formulations.model import Model
 from qpsvm.certify.conic.matrices import UNCOMPILABLE, conic_form
 from qpsvm.certify.conic.terms import constants_of, dense, magnitude, minimized
@@ -83,7 +88,7 @@ def objective_size(problem: cp.Problem, size: float) -> float:
     """The size of the objective's terms when every variable has this one."""
     sizes = {variable.id: np.full(variable.shape, size) for variable in problem.variables()}
     for variable in problem.variables():
-        variable.save_value(sizes[variable.id])
+        store(variable, sizes[variable.id])
     with np.errstate(all="ignore"):
         found = float(np.sum(magnitude(problem.objective.expr, sizes)))
     return found if 0 < found < math.inf else 1.0
@@ -107,26 +112,28 @@ def rescaled(problem: cp.Problem, units: Units, theta: cp.Variable) -> Iterator[
         _stand_in(each, rows, swaps, size)
         for each, rows in zip(problem.constraints, shown, strict=True)
     ]
-    cost = (minimized(problem).tree_copy(swaps) if swaps else minimized(problem)) / units.objective
+    cost = (
+        substituted(minimized(problem), swaps) if swaps else minimized(problem)
+    ) / units.objective
     for variable in problem.variables():
         variable.value = None
     yield cp.Problem(cp.Minimize(cost), [each for each in stand_ins if each is not None])
 
     for variable, twin, factor in twins:
-        variable.save_value(None if twin.value is None else factor * twin.value)
+        store(variable, None if twin.value is None else factor * twin.value)
     for constraint, rows, stand_in in zip(problem.constraints, shown, stand_ins, strict=True):
-        for place, dual in enumerate(constraint.dual_variables):
-            found = 0.0 if stand_in is None else stand_in.dual_variables[place].value
+        for place, dual in enumerate(duals_of(constraint)):
+            found = 0.0 if stand_in is None else duals_of(stand_in)[place].value
             if found is not None and not rows.all():
                 found = _spread(found, rows)
-            dual.save_value(None if found is None else units.objective / size * found)
+            store(dual, None if found is None else units.objective / size * found)
 
 
 def _stand_in(
     constraint: cp.Constraint, rows: Any, swaps: dict[int, cp.Expression], size: float
 ) -> cp.Constraint | None:
     if swaps:
-        constraint = constraint.copy([arg.tree_copy(swaps) / size for arg in constraint.args])
+        constraint = constraint.copy([substituted(arg, swaps) / size for arg in constraint.args])
     if rows.all():
         return constraint
     return cp.vec(constraint.expr, order="C")[np.flatnonzero(rows)] <= 0 if rows.any() else None

@@ -23,7 +23,7 @@ from qpsvm.text import printable
 if TYPE_CHECKING:
     import cvxpy as cp
 
-    from qpsvm.certify.conic.solving import Compiled
+    from formulations.cvxpy_internals import Compiled
 
 SMALL_ROWS = 500  # up to here a problem is always passed whole
 MOST_ROWS = 500_000
@@ -94,11 +94,11 @@ class _Order:
     def carry_out(self) -> tuple[Run, Any]:
         import cvxpy as cp
 
-        from qpsvm.certify.conic.solving import Compiled
+        from formulations.cvxpy_internals import Compiled
 
         began, solver, quirks = perf_counter(), self.solver, quirks_of(self.solver)
         try:
-            compiled = Compiled.of(self.problem, solver, dict(quirks.always))
+            compiled = Compiled.of(self.problem, solver, solver_opts=dict(quirks.always))
         except cp.SolverError:
             raise InputError(f"{solver} cannot solve this kind of problem; try clarabel") from None
         options = solver_options(solver, self.tol, self.seconds - (perf_counter() - began))
@@ -125,15 +125,14 @@ def _work(problem: cp.Problem) -> float:
 
 
 def _in_worker(order: _Order) -> tuple[Run, Any]:
-    from cvxpy.lin_ops.lin_utils import get_id
-
+    from formulations.cvxpy_internals import next_id
     from qpsvm.workers.spare import run_apart
     from qpsvm.workers.worker import Cause, WorkerLost
 
     if order.seconds <= 0:
         return Run("user_limit"), None
     try:
-        found = run_apart(_far_side, (order, get_id()), order.seconds + _GRACE)
+        found = run_apart(_far_side, (order, next_id()), order.seconds + _GRACE)
     except WorkerLost as loss:
         if loss.cause is Cause.LIMIT:
             return Run("user_limit"), None
@@ -148,14 +147,14 @@ def _in_worker(order: _Order) -> tuple[Run, Any]:
 
 def _far_side(given: tuple[_Order, int], _: object) -> tuple[Run, Any] | InputError:
     """Only plain values go back: a solver's own objects cannot leave its process."""
-    from cvxpy.lin_ops.lin_utils import ID_COUNTER
+    from formulations.cvxpy_internals import continue_ids_from
 
-    order, ID_COUNTER.count = given  # so that new variables are told from the problem's own
+    order, first_id = given
+    continue_ids_from(first_id)
     try:
         run, solution = order.carry_out()
     except InputError as error:
         return error
     if run.multipliers is None:
         return run, None
-    solution.attr = {}
     return Run(run.claim, partial(list, run.multipliers())), solution
