@@ -21,6 +21,11 @@ type Constraints = Mapping[str, cp.Constraint]
 type OrNone = Any
 
 
+def as_dense(values: Any) -> Any:
+    """A sparse matrix as an array, and anything else as it is."""
+    return values.toarray() if hasattr(values, "toarray") else values
+
+
 @dataclass(frozen=True, eq=False)
 class Examples:
     """Rows xₜ, labels yₜ = ±1, weights wₜ, and by name any `extra` data that goes with the rows."""

@@ -14,7 +14,7 @@ from formulations.errors import InputError
 from formulations.expressions import call_user, require_constraints, variable_ids
 from formulations.formulation import Formulation
 from formulations.model import Model
-from formulations.parts import balance, between, declared, dual, weighted_sum
+from formulations.parts import balance, declared, dual, weighted_sum, within_bounds
 from formulations.penalties import Penalty, Written
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ class Dual(Derived):
         form = self.common_form(m.whole)
         costs = form.costs(m.weights)
         alpha = cp.Variable(m.n, name="alpha")
-        constraints = between(alpha, *form.loss.bounds(costs)) | balance(m, alpha)
+        constraints = within_bounds(alpha, *form.loss.bounds(costs)) | balance(m, alpha)
         v = weighted_sum(m, alpha)
         if not form.penalty.is_plain:  # θ is then not v itself, but this constraint's multiplier
             v = cp.Variable(m.d, name="v")

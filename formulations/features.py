@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from formulations.base import Array
+from formulations.base import Array, as_dense
 from formulations.errors import InputError
 from formulations.kernels import Polynomial
 
@@ -44,7 +44,7 @@ class PolynomialFeatures:
                 f"{self!r} would make {n:,} × {self.width(d):,} features, past the limit of "
                 f"{MOST_CELLS:,} numbers: use a dual with kernel={self.kernel!r}"
             )
-        X = np.asarray(X.toarray() if hasattr(X, "toarray") else X)
+        X = np.asarray(as_dense(X))
         real = np.longdouble if X.dtype == np.longdouble else np.float64
         base = np.sqrt(real(self.gamma)) * X.astype(real, copy=False)
         if self.coef0:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from formulations.statement import Statement
 
-_TITLES = {
+_TITLES = {  # where the name itself will not do
     "hard": "Hard margin",
     "soft": "Soft margin",
     "hinge": "Regularized hinge",
@@ -31,9 +31,6 @@ _TITLES = {
     "nu": "ν-SVM",
     "huber": "Huber loss",
     "pinball": "Pinball loss",
-    "elastic-net": "Elastic net",
-    "squared-hinge": "Squared hinge",
-    "least-squares": "Least squares",
 }
 _SYMBOLS = {"lam": "λ", "nu": "ν", "tau": "τ", "gamma": "γ"}
 _ANY_WIDTH = 120  # columns, for a penalty to be written on where there is no data
@@ -132,7 +129,10 @@ class Formulation(ABC):
     def title(self) -> str:
         """Its name and its settings in words, as for a slide."""
         name, settings = self.name.removesuffix("-dual"), self.get_params()
-        said = [_TITLES.get(name, name[:1].upper() + name[1:]), *["dual"] * self.is_dual]
+        said = [
+            _TITLES.get(name, name[:1].upper() + name[1:].replace("-", " ")),
+            *["dual"] * self.is_dual,
+        ]
         said += [f"no {switch}" for switch in ("offset", "half") if not settings.pop(switch, True)]
         settings.pop("max_mistakes", None)
         if self.kernel is not None:

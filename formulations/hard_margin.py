@@ -8,7 +8,7 @@ from formulations.base import Declaration, Examples
 from formulations.common_form import CommonForm
 from formulations.formulation import Formulation
 from formulations.model import Model
-from formulations.parts import balance, between, dual, primal, separation, weighted_sum
+from formulations.parts import balance, dual, primal, separation, weighted_sum, within_bounds
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,7 +57,7 @@ class HardMarginDual(_Hard):
         form, alpha = self.common_form(m), cp.Variable(m.n, name="alpha")
         v = weighted_sum(m, alpha)
         objective = cp.Maximize(cp.sum(alpha) - cp.sum_squares(v) / (2 * self.unit))
-        bounds = between(alpha, *form.loss.bounds(form.costs(m.weights)))
+        bounds = within_bounds(alpha, *form.loss.bounds(form.costs(m.weights)))
         return dual(objective, bounds | balance(m, alpha), alpha, self.unit)
 
     def dual(self) -> Formulation:

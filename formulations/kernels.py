@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from formulations.base import Array, Examples, Matrix
+from formulations.base import Array, Examples, Matrix, as_dense
 from formulations.errors import InputError, require_positive
 from formulations.numbers import number
 
@@ -53,22 +53,22 @@ class Kernel(ABC):
         return self
 
     def prepare(self, X: Matrix, about: Matrix) -> Matrix:
-        """The rows in the form that `between` takes. Rows that are to meet share one `about`."""
+        """The rows in the form that `block` takes. Rows that are to meet share one `about`."""
         return X.astype(np.promote_types(X.dtype, float), copy=False)
 
     @abstractmethod
-    def between(self, A: Matrix, B: Matrix) -> Array:
+    def block(self, A: Matrix, B: Matrix) -> Array:
         """The kernel between prepared rows."""
 
     def gram(self, data: Examples) -> Array:
         """The whole matrix K(xₛ, xₜ)."""
         kernel = self.fitted(data)
         points = kernel.prepare(data.X, data.X)
-        return kernel.between(points, points)
+        return kernel.block(points, points)
 
     def __call__(self, A: Any, B: Any) -> Array:
         A, B = (each.tocsr() if hasattr(each, "indptr") else np.atleast_2d(each) for each in (A, B))
-        return self.between(self.prepare(A, B), self.prepare(B, B))
+        return self.block(self.prepare(A, B), self.prepare(B, B))
 
 
 class _Scaled(Kernel):
@@ -121,7 +121,7 @@ class RBF(_Scaled):
             return sparse.csr_array(X, dtype=float) * root
         lifted = np.empty((X.shape[0], X.shape[1] + 2), kind)
         centre = about[:: max(1, len(about) // 64)].mean(axis=0, dtype=float)
-        points = np.subtract(_dense(X), centre, out=lifted[:, :-2])
+        points = np.subtract(as_dense(X), centre, out=lifted[:, :-2])
         points *= root
         lifted[:, -2], lifted[:, -1] = squared_norms(points) / -2, 1.0
         return lifted
@@ -158,7 +158,7 @@ class RBF(_Scaled):
                 exponents[s, t] = squared_norms(A[s] - B[t]) / -2
         return exponents
 
-    def between(self, A: Matrix, B: Matrix) -> Array:
+    def block(self, A: Matrix, B: Matrix) -> Array:
         exponents = self.exponents(A, B)
         return np.exp(exponents, out=exponents)
 
@@ -192,7 +192,7 @@ class Polynomial(_Scaled):
         bases = self._gamma * squared_norms(points) + abs(self.coef0)
         return self.degree * (_terms(points) + 4) / 2, bases ** (self.degree / 2)
 
-    def between(self, A: Matrix, B: Matrix) -> Array:
+    def block(self, A: Matrix, B: Matrix) -> Array:
         base = inner_products(A, B)
         with np.errstate(over="ignore", invalid="ignore"):
             base *= self._gamma
@@ -216,7 +216,7 @@ class FunctionKernel(Kernel):
     pairwise: bool = False
     nearest_semidefinite: bool = field(default=False, kw_only=True)
 
-    def between(self, A: Matrix, B: Matrix) -> Array:
+    def block(self, A: Matrix, B: Matrix) -> Array:
         shape = (A.shape[0], B.shape[0])
         expected = (
             f"the kernel {self!r} must take two matrices and return a number for each pair of "
@@ -224,11 +224,11 @@ class FunctionKernel(Kernel):
         )
         try:
             if self.pairwise:
-                others = _dense(B)
-                values: Any = [[self.function(a, b) for b in others] for a in _dense(A)]
+                others = as_dense(B)
+                values: Any = [[self.function(a, b) for b in others] for a in as_dense(A)]
             else:
                 values = self.function(A, B.tocsr() if hasattr(B, "tocsr") else B)
-            values = np.array(values.toarray() if hasattr(values, "toarray") else values, float)
+            values = np.array(as_dense(values), float)
         except (TypeError, ValueError) as error:
             raise InputError(f"{expected}; it failed with: {error}") from error
         if values.shape != shape:
@@ -256,7 +256,7 @@ class Precomputed(Kernel):
     def matrix_name(self) -> str:
         return "the Gram matrix"
 
-    def between(self, A: Matrix, B: Matrix) -> Array:
+    def block(self, A: Matrix, B: Matrix) -> Array:
         raise InputError("a precomputed kernel has values only on the rows that it was given")
 
     def gram(self, data: Examples) -> Array:
@@ -264,7 +264,7 @@ class Precomputed(Kernel):
         if rows.max() >= data.d:
             raise InputError(f"a Gram matrix is square, but this one is {data.n:,} × {data.d:,}")
         whole = np.array_equal(rows, np.arange(data.d))
-        return np.require(_dense(X if whole else X[:, rows]), float, ["C", "W", "E"])
+        return np.require(as_dense(X if whole else X[:, rows]), float, ["C", "W", "E"])
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -335,10 +335,6 @@ def _swapped(lifted: Array) -> Array:
     swapped = lifted.copy()
     swapped[:, -2], swapped[:, -1] = 1.0, lifted[:, -2]
     return swapped
-
-
-def _dense(X: Matrix) -> Array:
-    return X if isinstance(X, np.ndarray) else X.toarray()
 
 
 def _moderate(values: Array, kernel: Kernel, advice: str) -> Array:

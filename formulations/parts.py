@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from formulations.base import Answer, Array, Constraints, Declaration
+from formulations.base import Answer, Array, Constraints, Declaration, as_dense
 from formulations.model import Model
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def balance(m: Model, alpha: cp.Variable) -> dict[str, cp.Constraint]:
     return {"balance": m.y @ alpha == 0} if m.offset else {}
 
 
-def between(alpha: cp.Variable, low: Array, high: Array) -> dict[str, cp.Constraint]:
+def within_bounds(alpha: cp.Variable, low: Array, high: Array) -> dict[str, cp.Constraint]:
     """The bounds on α, but for a side that has none."""
     lower = {"lower": alpha >= low} if np.isfinite(low).any() else {}
     return lower | ({"upper": alpha <= high} if np.isfinite(high).any() else {})
@@ -106,7 +106,7 @@ def multiplier_of(constraint: cp.Constraint) -> Any:
 
 def _known(values: dict[str, Any]) -> dict[str, Array]:
     return {
-        name: np.array(value.toarray() if hasattr(value, "toarray") else value, dtype=float)
+        name: np.array(as_dense(value), dtype=float)
         for name, value in values.items()
         if value is not None
     }

@@ -90,4 +90,4 @@ class LeastSquaresSVM(_Priced):
         return losses.squared()
 
 
-SHIPPED = (L1SVM, ElasticNetSVM, SquaredHinge, HuberSVM, PinballSVM, LeastSquaresSVM)
+SHIPPED = tuple(_Priced.__subclasses__())

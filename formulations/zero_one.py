@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from formulations.base import Array, Declaration, Examples
+from formulations.base import Array, Declaration, Examples, as_dense
 from formulations.errors import InputError, require_positive
 from formulations.formulation import Formulation
 from formulations.model import Model
@@ -61,7 +61,7 @@ class ZeroOne(Formulation):
 
 
 def dense_rows(data: Examples) -> Array:
-    return np.asarray(data.X if isinstance(data.X, np.ndarray) else data.X.toarray(), dtype=float)
+    return np.asarray(as_dense(data.X), dtype=float)
 
 
 def require_small(data: Examples) -> None:

@@ -101,3 +101,8 @@ class Printed:
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(str(self))}</pre>"
+
+
+def attributes(result: object, names: str) -> dict[str, Any]:
+    """Those that `names` lists, with spaces between them."""
+    return {name: getattr(result, name) for name in names.split()}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from formulations.base import Array
+from formulations.base import Array, as_dense
 from formulations.errors import InputError
 from formulations.formulation import Formulation
 from formulations.kernels import RBF, Kernel, Polynomial, as_kernel
@@ -30,7 +30,7 @@ from qpsvm.core.solution import Classifier
 from qpsvm.data.chunks import is_chunked
 from qpsvm.data.dataset import Dataset, as_dataset
 from qpsvm.data.labels import NO_CLASS, as_labels, distinct, listing
-from qpsvm.data.matrix import as_matrix, column_names, is_sparse
+from qpsvm.data.matrix import as_matrix, column_names
 from qpsvm.data.weights import as_weights
 
 
@@ -227,7 +227,7 @@ def _audit_svc(model: Any, data: Dataset, tol: float) -> Verdict:
     if not model.nu:  # NuSVC takes class weights, and LIBSVM's ν-SVM never reads them
         data = _with_class_weights(data, model.class_weight_)
     signed = model.dual_coef_
-    signed = (signed.toarray() if is_sparse(signed) else signed).ravel()
+    signed = as_dense(signed).ravel()
     if model.support_vectors_.shape[0]:
         alpha = alpha_by_row(data, as_matrix(model.support_vectors_), signed)
     else:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from formulations.base import Answer, Array
+from formulations.base import Answer, Array, as_dense
 from formulations.errors import InputError
 from formulations.numbers import number
 from qpsvm.data.chunks import is_chunked, measured
 from qpsvm.data.dataset import Dataset
-from qpsvm.data.matrix import LARGEST_VALUE, is_sparse
+from qpsvm.data.matrix import LARGEST_VALUE
 
 _PER_ROW = "one per row of X, zero for rows that are no support vector"
 
@@ -44,7 +44,7 @@ def _vector(name: str, given: Any, length: int, meaning: str) -> Array | None:
     if given is None:
         return None
     try:
-        values = np.asarray(given.toarray() if is_sparse(given) else given)
+        values = np.asarray(as_dense(given))
         if values.dtype.kind in "OU":  # fractions, or their text
             values = np.reshape([number(each) for each in values.ravel().tolist()], values.shape)
         values = values.astype(float, casting="same_kind" if values.dtype.kind == "c" else "unsafe")

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from formulations.base import Array
+from formulations.base import Array, as_dense
 from qpsvm import text
 from qpsvm.auditing.verdict import Verdict, percent
 from qpsvm.data.dataset import Dataset
-from qpsvm.data.matrix import is_sparse
 from qpsvm.io.readers.model_files import pair_coefficients
 
 _WORST_FIRST = ("not optimal", "not verified", "cannot tell")
@@ -66,24 +65,22 @@ def pairs_of(model: Any, labels: Any, weights: Array) -> Iterator[tuple[tuple[An
 
     Its score is positive for the lesser class, and a two-class `SVC`'s for the greater.
     """
-    classes, signed, vectors = model.classes_.tolist(), model.dual_coef_, model.support_vectors_
-    signed = signed.toarray() if is_sparse(signed) else signed
+    classes, vectors = model.classes_.tolist(), model.support_vectors_
+    signed = as_dense(model.dual_coef_)
     thetas = model.coef_ if model.kernel == "linear" else None
     shared = {
         name: getattr(model, name) for name in ("C", "nu", "kernel", "_gamma", "degree", "coef0")
     }
     for place, (i, j, used, coefficients) in enumerate(pair_coefficients(model.n_support_, signed)):
         in_pair = (labels == classes[i]) | (labels == classes[j])
-        yield (
-            (classes[i], classes[j]),
-            SimpleNamespace(
-                **shared,
-                class_weight_=model.class_weight_[[i, j]],
-                dual_coef_=-coefficients,
-                support_vectors_=vectors[used] if vectors.shape[0] else vectors,
-                support_=np.cumsum(in_pair[weights > 0]).take(model.support_[used], mode="clip")
-                - 1,
-                coef_=None if thetas is None else -thetas[place],
-                intercept_=-model.intercept_[place],
-            ),
+        positions = np.cumsum(in_pair[weights > 0]) - 1
+        pair = SimpleNamespace(
+            **shared,
+            class_weight_=model.class_weight_[[i, j]],
+            dual_coef_=-coefficients,
+            support_vectors_=vectors[used] if vectors.shape[0] else vectors,
+            support_=positions.take(model.support_[used], mode="clip"),
+            coef_=None if thetas is None else -thetas[place],
+            intercept_=-model.intercept_[place],
         )
+        yield (classes[i], classes[j]), pair

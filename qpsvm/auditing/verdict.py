@@ -156,8 +156,8 @@ class Verdict(text.Printed):
             "by_decimals notes kkt"
         )
         best = self.optimum
-        optimum = best and {name: getattr(best, name) for name in ("objective", "theta", "theta0")}
-        found = {name: getattr(self, name) for name in names.split()}
+        optimum = best and text.attributes(best, "objective theta theta0")
+        found = text.attributes(self, names)
         found["label_name"] = self.judge.data.label_name
         return {"formulation": self.judge.title, **found, "optimum": optimum}
 
@@ -212,10 +212,6 @@ def require_decimals(decimals: Any) -> None:
 def percent(excess: float | None) -> str:
     if excess is None or excess < 1e-4:
         return text.small(excess)
-    return (
-        "infeasible"
-        if excess == math.inf
-        else f"{100 * excess:.3g}%"
-        if excess < 9
-        else f"{excess:.3g}×"
-    )
+    if excess == math.inf:
+        return "infeasible"
+    return f"{100 * excess:.3g}%" if excess < 9 else f"{excess:.3g}×"

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from formulations.base import Answer, Array
+from formulations.base import Answer, Array, as_dense
 from formulations.errors import InputError
 from qpsvm.bench.identity import code_digest, pack
 from qpsvm.bench.programs import Matrices, matrices
@@ -25,7 +25,6 @@ from qpsvm.bench.timed_solver import (
     TimedSolver,
     claim_of,
 )
-from qpsvm.data.matrix import is_sparse
 
 _OF_DATA = ("X", "y", "C", "sample_weight", "costs", "offset", "formulation", "tol", "start")
 _OF_PROGRAM = ("P", "q", "A", "l", "u", "tol", "start")
@@ -206,7 +205,7 @@ def _is_vector(value: Any) -> bool:
 def _vector(name: str, value: Any, length: int) -> Array | None:
     if value is None:
         return None
-    vector = np.array(value.toarray() if is_sparse(value) else value, dtype=float).ravel()
+    vector = np.array(as_dense(value), dtype=float).ravel()
     if len(vector) != length:
         raise ValueError(f"it returned {len(vector)} numbers for {name}, which has {length}")
     return vector

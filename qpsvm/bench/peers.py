@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from formulations.base import Answer, Array, Matrix
+from formulations.base import Answer, Array, Matrix, as_dense
 from formulations.common_form import CommonForm
 from formulations.kernels import RBF, Kernel, Polynomial
 from formulations.losses import squared_hinge
@@ -73,7 +73,7 @@ class Libsvm(_ScikitLearn):
             model.fit(X, data.y, sample_weight=weights)
         signed = model.dual_coef_
         alpha = np.zeros(data.n)
-        alpha[model.support_] = np.abs(signed.toarray() if is_sparse(signed) else signed).ravel()
+        alpha[model.support_] = np.abs(as_dense(signed)).ravel()
         answer = Answer(None, float(model.intercept_[0]), alpha, math.nan)
         return Reply(answer, _claim(model.fit_status_ == 0), getattr(model, "n_iter_", None))
 

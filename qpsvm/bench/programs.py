@@ -63,13 +63,15 @@ def matrices(call: Call, on_factor: bool) -> Matrices:
     if formulation.is_dual and not form.penalty.l2:
         raise CannotPose("under an L1 penalty the dual's α gives no θ to judge")
     try:
-        return _built(_ByIdentity(formulation), data, on_factor)
+        return _built(_Hashable(formulation), data, on_factor)
     except InputError as error:
         raise CannotPose(str(error)) from None
 
 
 @dataclass(frozen=True)
-class _ByIdentity:
+class _Hashable:
+    """A user's formulation may hold an array, which has no hash."""
+
     formulation: Formulation
 
     def __hash__(self) -> int:
@@ -77,7 +79,7 @@ class _ByIdentity:
 
 
 @lru_cache(maxsize=1)  # a cell asks again at each tolerance and repeat
-def _built(key: _ByIdentity, data: Dataset, on_factor: bool) -> Matrices:
+def _built(key: _Hashable, data: Dataset, on_factor: bool) -> Matrices:
     program = quadratic_program(key.formulation, data, factor=on_factor)
     return Matrices(program, key.formulation, data)
 

@@ -175,7 +175,7 @@ def _by_kernel(rows: KernelRows, u: Array, index: Indices) -> tuple[Array, Array
         if points is gram.points:
             values = gram.block(few, used)
         else:
-            values = np.ascontiguousarray(kernel.between(points[few], centres))
+            values = np.ascontiguousarray(kernel.block(points[few], centres))
         sizes = (
             values.astype(float, copy=False)
             if type(kernel) is RBF

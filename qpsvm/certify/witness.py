@@ -10,7 +10,7 @@ import numpy as np
 from formulations.base import Array, Indices
 from formulations.gram import is_definite
 from qpsvm.core.attempt import Witness
-from qpsvm.core.problem import EPSILON
+from qpsvm.core.problem import EPSILON, on_all_rows
 from qpsvm.core.report import largest
 from qpsvm.kernels.rows import KernelRows
 
@@ -39,11 +39,9 @@ def check_witness(problem: FamilyProblem, weights: Array) -> Witness | None:
         points = _points(problem, support)
         total, sizes = (share * y) @ points, np.abs(points).max(axis=0)
     proves = bool((np.abs(total) <= _ROUNDING * sizes).all())
-    normalized = np.zeros(problem.n)
-    normalized[support] = share
     bound = np.hypot.reduce(np.abs(total) + (len(support) + 8) * EPSILON * sizes, initial=0.0)
     bound += EPSILON * problem.rows.entry_errors
-    return Witness(normalized, float(bound) / len(groups), proves)
+    return Witness(on_all_rows(share, support, problem.n), float(bound) / len(groups), proves)
 
 
 def is_certain(problem: FamilyProblem, witness: Witness) -> bool:

@@ -14,8 +14,8 @@ import typer
 from formulations.errors import InputError
 from formulations.numbers import number
 from qpsvm.atomic import replacing
-from qpsvm.cli.destinations import require_destinations, require_picture, write
-from qpsvm.cli.options import NAMES, GridOptions, Json, options_in
+from qpsvm.cli.destinations import require_destinations, require_picture, write, write_picture
+from qpsvm.cli.options import NAMES, Json, PricesOptions, options_in
 from qpsvm.cli.output import INTERRUPTED, finish, note
 from qpsvm.cli.reading import DataOptions
 from qpsvm.text import printable
@@ -80,7 +80,7 @@ def bench(
         str | None, _output("Of the picture: profile, convergence, scaling or accuracy.")
     ] = None,
     as_json: Json = False,
-    problem: GridOptions,
+    problem: PricesOptions,
     timing: TimingOptions,
     reading: DataOptions,
 ) -> None:
@@ -92,7 +92,7 @@ def bench(
     require_destinations(store, csv, html, latex, plot, inputs=files)
     _require_picture(plot, kind)
     if not files and (
-        formulation or sequence or (problem, reading) != (GridOptions(), DataOptions())
+        formulation or sequence or (problem, reading) != (PricesOptions(), DataOptions())
     ):
         raise InputError("a suite has its own data and formulations: those options need a file")
     if sequence and (problem.lam or len(problem.C or ()) < 2):
@@ -125,14 +125,16 @@ def bench(
     write("the rows", csv, result.to_csv)
     write("the report", html, result.to_html)
     write("the table", latex, partial(_write_latex, result))
-    write("the picture", plot, partial(_write_picture, result, kind or "profile"))
+    write_picture(plot, partial(_figure, result, kind or "profile"))
     if store is None:
         with closing(Store(kept_in)) as unfinished:
             unfinished.forget(row.cell for row in result.rows)
     finish(result, as_json)
 
 
-def _problems(options: GridOptions, names: list[str], sequence: bool, data: "Dataset") -> list[Any]:
+def _problems(
+    options: PricesOptions, names: list[str], sequence: bool, data: "Dataset"
+) -> list[Any]:
     from qpsvm.bench.grid import WarmSequence
 
     if not sequence:
@@ -158,11 +160,10 @@ def _write_latex(result: "Benchmark", path: Path) -> None:
         scratch.write_text(result.to_latex(), encoding="utf-8")
 
 
-def _write_picture(result: "Benchmark", kind: str, path: Path) -> None:
+def _figure(result: "Benchmark", kind: str) -> Any:
     from qpsvm.display.bench_plots import benchmark_figure
-    from qpsvm.display.canvas import write_figure
 
-    write_figure(benchmark_figure(result, kind), path)
+    return benchmark_figure(result, kind)
 
 
 @contextmanager

@@ -6,8 +6,16 @@ from typing import Annotated
 
 import typer
 
-from qpsvm.cli.destinations import Plot, Report, require_destinations, require_picture, write
-from qpsvm.cli.options import NAMES, GridOptions, Json, SolveOptions
+from qpsvm.catalog import STANDARD
+from qpsvm.cli.destinations import (
+    Plot,
+    Report,
+    require_destinations,
+    require_picture,
+    write,
+    write_picture,
+)
+from qpsvm.cli.options import NAMES, Json, PricesOptions, SolveOptions
 from qpsvm.cli.output import finish, note, show, with_progress
 from qpsvm.cli.reading import DataOptions, File
 
@@ -29,12 +37,11 @@ def compare(
     plot: Plot = None,
     report: Report = None,
     as_json: Json = False,
-    problem: GridOptions,
+    problem: PricesOptions,
     solving: SolveOptions,
     reading: DataOptions,
 ) -> None:
     """Solve several formulations with several solvers, and say which agree."""
-    from qpsvm.catalog import STANDARD
     from qpsvm.studies import compare as study
 
     require_destinations(plot, report, inputs=[file])
@@ -64,11 +71,8 @@ def compare(
     )
     if plot or report:
         from qpsvm.display import panels, reports
-        from qpsvm.display.canvas import write_figure
 
-        write(
-            "the picture", plot, lambda to: write_figure(panels.comparison_figure(comparison), to)
-        )
+        write_picture(plot, lambda: panels.comparison_figure(comparison))
         write(
             "the report", report, lambda to: reports.write_comparison_report(comparison, to, file)
         )

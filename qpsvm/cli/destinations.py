@@ -10,6 +10,8 @@ from qpsvm.cli.options import options_in
 from qpsvm.cli.output import note, with_progress
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from qpsvm.core.solution import Classifier
 
 
@@ -55,6 +57,13 @@ def write(what: str, path: Path | None, writer: Callable[[Path], None]) -> None:
     if path is not None:
         with_progress(f"Writing {path}", lambda _: writer(path))
         note(f"Wrote {what} to {path}.")
+
+
+def write_picture(path: Path | None, draw: Callable[[], "Figure"]) -> None:
+    if path is not None:
+        from qpsvm.display.canvas import write_figure
+
+        write("the picture", path, lambda to: write_figure(draw(), to))
 
 
 def save_model(solution: "Classifier | None", path: Path | None) -> None:

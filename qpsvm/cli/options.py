@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from formulations.numbers import Quotient, as_printed, number
+from qpsvm.catalog import BY_NAME, Parameters, formulations_named, kernel_named
 
 if TYPE_CHECKING:
     from formulations.formulation import Formulation
     from qpsvm.data.dataset import Dataset
 
-NAMES = (
-    "hard, soft, hinge, l1, elastic-net, squared-hinge, huber, pinball, least-squares, nu or "
-    "FILE.py:Name, each also as NAME-dual; zero-one or perceptron"
-)
+_PRIMALS = [name for name, kind in BY_NAME.items() if not kind.is_dual]
+NAMES = f"{', '.join(_PRIMALS)} or FILE.py:Name. NAME-dual is the dual"
 
 
 def _number(given: Any) -> float:
@@ -56,9 +55,7 @@ class ProblemOptions:
     offset: Annotated[bool, problem_option("Fit θ₀, or fix it at 0.")] = True
     half: Annotated[bool, problem_option("½‖θ‖² + CΣξ, or θ·θ + CΣξ.")] = True
     kernel: Annotated[str, problem_option("linear, rbf, poly or precomputed.")] = "linear"
-    gamma: Annotated[str | None, problem_option("γ; or scale, 1/(d·variance); or auto, 1/d.")] = (
-        None
-    )
+    gamma: Annotated[str | None, problem_option("γ; scale, 1/(d·variance); or auto, 1/d.")] = None
     degree: Annotated[int | None, problem_option("The degree of poly; 3 by default.")] = None
     coef0: Annotated[
         float | None, problem_option("The constant of poly; 1 by default.", **NUMBER)
@@ -71,8 +68,6 @@ class ProblemOptions:
     ] = None
 
     def formulations(self, names: Sequence[str], data: "Dataset | None") -> list["Formulation"]:
-        from qpsvm.catalog import Parameters, formulations_named, kernel_named
-
         kernel = kernel_named(
             self.kernel, self.gamma, self.degree, self.coef0, self.nearest_semidefinite
         )
@@ -90,7 +85,7 @@ class ProblemOptions:
 
 
 @dataclass(frozen=True)
-class GridOptions(ProblemOptions):
+class PricesOptions(ProblemOptions):
     """The same options, with any number of prices."""
 
     C: Annotated[

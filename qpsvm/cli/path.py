@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from qpsvm.cli.destinations import Plot, require_destinations, require_picture, write
+from qpsvm.cli.destinations import Plot, require_destinations, require_picture, write_picture
 from qpsvm.cli.options import Json, Name, TimeLimit, Tol, solving_option
 from qpsvm.cli.output import finish, with_progress
 from qpsvm.cli.reading import DataOptions, File
@@ -45,9 +45,9 @@ def path(
         "Following the path", lambda _: run(chosen, data, grid=grid or None, **settings)
     )
     if plot:
-        from qpsvm.display.canvas import new_figure, write_figure
+        from qpsvm.display.canvas import new_figure
         from qpsvm.display.whole_path import path_figure
 
         figure = found.plot(new_figure().add_subplot()).figure if grid else path_figure(found)
-        write("the picture", plot, lambda to: write_figure(figure, to))
+        write_picture(plot, lambda: figure)
     finish(found, as_json, found.complete)

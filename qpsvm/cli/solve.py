@@ -15,6 +15,7 @@ from qpsvm.cli.destinations import (
     require_picture,
     save_model,
     write,
+    write_picture,
 )
 from qpsvm.cli.options import Json, Name, ProblemOptions, SolveOptions, Solver
 from qpsvm.cli.output import finish, with_progress
@@ -77,13 +78,8 @@ def solve(
     if plot or report:
         from qpsvm.display import panels, reports
         from qpsvm.display.callouts import Callouts
-        from qpsvm.display.canvas import write_figure
 
-        write(
-            "the picture",
-            plot,
-            lambda to: write_figure(panels.solution_figure(solution, Callouts(**callouts)), to),
-        )
+        write_picture(plot, lambda: panels.solution_figure(solution, Callouts(**callouts)))
         write("the report", report, lambda to: reports.write_solution_report(solution, to, file))
     fractions = with_progress("Solving exactly", lambda _: solution.exact()) if exact else None
     frame = solution.points.reset_index() if points and solution.margins is not None else None

@@ -13,7 +13,7 @@ from qpsvm.cli.destinations import (
     require_destinations,
     require_picture,
     save_model,
-    write,
+    write_picture,
 )
 from qpsvm.cli.options import (
     NUMBER,
@@ -64,13 +64,8 @@ class GridOptions(ProblemOptions):
             if "," in values and not values.lstrip().startswith(("[", "(")):
                 grid[setting], each = numbers_in("--set", [values]), each.partition(",")[0]
             others.append(each)
-        fixed: dict[str, Any] = {
-            "C": None,
-            "lam": None,
-            "gamma": gammas[0] or None,
-            "others": others,
-        }
-        first = ProblemOptions(**vars(self) | fixed)
+        fixed: dict[str, Any] = {"C": None, "lam": None, "gamma": gammas[0] or None}
+        first = replace(ProblemOptions(**vars(self) | fixed), others=others)
         return first.formulation(name, data), {key: each for key, each in grid.items() if each}
 
 
@@ -145,11 +140,10 @@ def tune(
     )
     save_model(tuning.solution, save)
     if plot:
-        from qpsvm.display.canvas import new_figure, write_figure
+        from qpsvm.display.canvas import new_figure
 
-        figure = new_figure()
-        tuning.plot(figure.add_subplot())
-        write("the picture", plot, lambda to: write_figure(figure, to))
+        tuning.plot((figure := new_figure()).add_subplot())
+        write_picture(plot, lambda: figure)
     finish(tuning, as_json, tuning.ok)
 
 

@@ -129,3 +129,10 @@ def require_formulation(formulation: object) -> None:
         given = getattr(formulation, "__name__", None)
         hint = f"{given}(), with the brackets" if given else "one such as qpsvm.SoftMargin(C=1.0)"
         raise InputError(f"expected a formulation, not {type(formulation).__name__}: pass {hint}")
+
+
+def is_left_out(formulation: object) -> bool:
+    """Whether the data stands in the formulation's place, as in `tune(X, y)`."""
+    if isinstance(formulation, type | str):
+        require_formulation(formulation)
+    return not isinstance(formulation, Formulation)

@@ -94,7 +94,7 @@ class MulticlassSolution(Classifier):
             "multiclass": self.data.several.multiclass,
             "label_name": self.data.label_name,
             "feature_names": self.data.feature_names,
-        } | {name: getattr(self, name) for name in names.split()}
+        } | text.attributes(self, names)
 
     def __str__(self) -> str:
         passed = sum(each.status is Status.OPTIMAL for each in self.parts.values())

@@ -150,7 +150,7 @@ class Problem(ABC):
         return (-np.inf, np.inf) if optimum is None else (optimum.theta0, optimum.theta0)
 
 
-def on_all_rows(values: Array, kept: Any, n: int) -> Array:
+def on_all_rows(values: Array | float, kept: Any, n: int) -> Array:
     """A value for each of n rows, from those of the `kept` ones: the others get zero."""
     everywhere = np.zeros(n)
     everywhere[kept] = values

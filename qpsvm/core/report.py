@@ -127,7 +127,7 @@ class Report(text.Printed):
 
     def to_dict(self) -> dict[str, Any]:
         names = "ok gap verdict rests_on tol absolute_gap theta_bound by_rounding undecided"
-        found = {name: getattr(self, name) for name in names.split()}
+        found = text.attributes(self, names)
         found["conditions"] = {each.name: asdict(each) for each in self.conditions}
         if any(each.subject for each in self.details):
             found["details"] = [asdict(each) for each in self.details]

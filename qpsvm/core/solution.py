@@ -43,6 +43,11 @@ class Status(StrEnum):
     LIMIT = "limit"  # time or iterations ran out first
     FAILED = "failed"  # the solver gave nothing to check
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether the problem has a verified answer, or a proof that it has none."""
+        return self in (Status.OPTIMAL, Status.NOT_SEPARABLE)
+
     @classmethod
     def worst(cls, statuses: Iterable[Status]) -> Status:
         return max(statuses, key=list(cls).index)
@@ -299,7 +304,7 @@ class Solution(Classifier):
             "label_name": self.data.label_name,
             "feature_names": self.data.feature_names,
             "rows": self.data.source_rows,
-        } | {name: getattr(self, name) for name in names.split()}
+        } | text.attributes(self, names)
 
     def __str__(self) -> str:
         facts = [("status", f"{self.status} ({self.provenance})"), *self.facts()]

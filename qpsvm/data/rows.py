@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from formulations.base import Array, Indices, Matrix
+from formulations.base import Array, Indices, Matrix, as_dense
 from qpsvm import jit
 from qpsvm.data.matrix import is_sparse
 from qpsvm.threads import shared_out
@@ -143,9 +143,7 @@ class Rows:
             moments = np.zeros((self.d + 1, self.d + 1))
             for place, block in self._blocks(index, 4 * self.d, share):
                 scaled = np.empty((block.shape[0], self.d + 1))
-                np.multiply(
-                    block.toarray() if self.sparse else block, roots[place, None], scaled[:, :-1]
-                )
+                np.multiply(as_dense(block), roots[place, None], scaled[:, :-1])
                 scaled[:, -1] = roots[place]
                 moments += scaled.T @ scaled
             return moments

@@ -87,8 +87,7 @@ def _finding(solution: Solution) -> str:
         return "no classifier"
     if not has_boundary(solution):
         return f"no boundary: every row scores {text.cell(solution.theta0, 3)}"
-    support = solution.support
-    counted = "" if support is None else f", {len(support):,} support vectors"
+    counted = "" if solution.alpha is None else f", {solution.support_count:,} support vectors"
     if solution.is_baseline:
         counted = f", {int(np.sum(solution.alpha)):,} mistakes"
     return f"margin {text.cell(solution.margin, 3)}{counted}"

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from qpsvm.studies.tuning import Tuning
 
 _MOST_COEFFICIENTS = 9
+_MOST_MARKED = 30  # points of a curve
 _HARD_MARGIN = "C = ∞ is not drawn"
 
 
@@ -126,16 +127,18 @@ def _scale(values: Array, parameter: str) -> str:
     return "log" if parameter in ("C", "lam") or is_wide else "linear"
 
 
-def _draw_margin(ax: Axes, Cs: Array, solutions: list[Solution]) -> str:
-    shares = [
-        None if each.support is None else len(each.support) / each.data.n for each in solutions
-    ]
-    risks = [each.zero_one_risk for each in solutions]
-    ax.plot(Cs, np.array(shares, float), "o-", color=BLUE, markersize=4, label="support vectors")
-    ax.plot(Cs, np.array(risks, float), "s-", color=ORANGE, markersize=4, label="training error")
+def draw_shares(ax: Axes, Cs: Array, solutions: list[Solution]) -> None:
+    counts, risks = np.array([(s.support_count, s.zero_one_risk) for s in solutions], float).T
+    size = 4 * (len(Cs) < _MOST_MARKED)
+    ax.plot(Cs, counts / solutions[0].data.n, "o-", color=BLUE, ms=size, label="support vectors")
+    ax.plot(Cs, risks, "s-", color=ORANGE, ms=size, label="training error")
     ax.set_ylabel("share of the rows")
     ax.set_ylim(bottom=0)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _draw_margin(ax: Axes, Cs: Array, solutions: list[Solution]) -> str:
+    draw_shares(ax, Cs, solutions)
     margins = np.array([each.margin for each in solutions], float)
     twins = []
     if np.isfinite(margins).any():
@@ -155,9 +158,8 @@ def draw_theta(ax: Axes, Cs: Array, solutions: list[Solution]) -> str:
     largest = np.argsort(-np.abs(thetas).max(axis=0), kind="stable")[:_MOST_COEFFICIENTS]
     for column in np.sort(largest):
         name = names[column] if names and len(names) == d else f"θ[{column}]"
-        ax.plot(
-            Cs[known], thetas[:, column], ".-" if len(Cs) < 30 else "-", label=literal(name, 22)
-        )
+        style = ".-" if len(Cs) < _MOST_MARKED else "-"
+        ax.plot(Cs[known], thetas[:, column], style, label=literal(name, 22))
     ax.set_ylabel("θ")
     legend_below(ax)
     return "θ over C" + (f": the largest {len(largest)} of {d:,}" if len(largest) < d else "")

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from formulations.base import Array, Indices
-from qpsvm.core.solution import Solution, Status
+from qpsvm.core.solution import Solution
 from qpsvm.data.dataset import Dataset
 from qpsvm.display.canvas import ALARM, BLUE, INK, ORANGE, literal
 
@@ -44,7 +44,7 @@ def name_of(solution: Solution, width: int = 56) -> str:
 
 def set_title(ax: Axes, solution: Solution, title: str, shown: int, *remarks: str) -> None:
     """The title, over remarks. An answer that is not verified always says so."""
-    settled = solution.status in (Status.OPTIMAL, Status.NOT_SEPARABLE)
+    settled = solution.status.is_settled
     if solution.is_baseline:
         settled, remarks = True, ("a baseline, not an optimum", *remarks)
     said = [*([] if settled else [f"NOT VERIFIED ({solution.status})"]), *filter(None, remarks)]

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from formulations.errors import InputError
-from qpsvm.core.solution import Solution, Status
+from qpsvm.core.solution import Solution
 from qpsvm.display.boundary import draw_boundary
 from qpsvm.display.callouts import Callouts
 from qpsvm.display.canvas import (
@@ -84,9 +84,8 @@ def _one_for_each_formulation(solutions: Sequence[Solution]) -> list[Solution]:
     by_name: dict[str, list[Solution]] = {}
     for each in solutions:
         by_name.setdefault(repr(each.formulation), []).append(each)
-    settled = (Status.OPTIMAL, Status.NOT_SEPARABLE)
     return [
-        min(found, key=lambda each: (each.status not in settled, each.margins is None))
+        min(found, key=lambda each: (not each.status.is_settled, each.margins is None))
         for found in by_name.values()
     ]
 

@@ -8,23 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from formulations.base import Array
 from formulations.errors import InputError
 from qpsvm.core.solution import Solution
 from qpsvm.display.canvas import (
-    BLUE,
     GREY,
     INK,
-    ORANGE,
     axes_or_new,
     legend_below,
     literal,
     new_figure,
     require_kind,
 )
-from qpsvm.display.curves import draw_theta
+from qpsvm.display.curves import draw_shares, draw_theta
 from qpsvm.display.marks import COLOURS
 
 if TYPE_CHECKING:
@@ -99,12 +96,7 @@ def _draw_margin(ax: Axes, Cs: Array, solutions: list[Solution]) -> str:
 
 
 def _draw_errors(ax: Axes, Cs: Array, solutions: list[Solution]) -> str:
-    shares = [np.mean(each.alpha != 0) for each in solutions]
-    risks = np.array([each.zero_one_risk for each in solutions])
-    ax.plot(Cs, shares, color=BLUE, label="support vectors")
-    ax.plot(Cs, risks, color=ORANGE, label="training errors")
-    ax.set(ylabel="share of the rows", ylim=(-0.02, 1.02))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    draw_shares(ax, Cs, solutions)
     legend_below(ax)
     return "Errors and support vectors over C"
 

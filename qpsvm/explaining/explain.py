@@ -83,7 +83,7 @@ def explain(
     classes = data.classes
     labels = f", and y is +1 for {classes.positive!r} and -1 for {classes.negative!r}"
     notes += (text.printable(f"Rows count from 1 here{labels * (classes.negative != -1)}."),)
-    notes += (solution.message,) * (solution.status not in ("optimal", "not_separable"))
+    notes += (solution.message,) * (not solution.status.is_settled)
     return Explanation(formulation.title, sections, notes)
 
 

@@ -39,7 +39,7 @@ class Gram:
         if isinstance(self.kernel, RBF):
             return np.ones(self.n)
         blocks = (self.points[place] for place in _slices(self.n, 64))
-        return np.concatenate([self.kernel.between(each, each).diagonal() for each in blocks])
+        return np.concatenate([self.kernel.block(each, each).diagonal() for each in blocks])
 
     @property
     def fits_budget(self) -> bool:
@@ -69,7 +69,7 @@ class Gram:
             rows = strips[last][0]
             few = points[rows]
             for place, strip in strips[: last + 1]:
-                block[rows, place] = tile = _between(self.kernel, few, strip)
+                block[rows, place] = tile = _block(self.kernel, few, strip)
                 if place != rows:
                     block[place, rows] = tile.T
 
@@ -101,7 +101,7 @@ class Gram:
             self._remember(np.array([row]))
         if self._slots[row] >= 0:
             return self._held[self._slots[row]]
-        return _between(self.kernel, self.points[row : row + 1], self.points)[0]
+        return _block(self.kernel, self.points[row : row + 1], self.points)[0]
 
     def times(self, u: Array) -> Array:
         """K·u, from the columns where u is not zero."""
@@ -236,7 +236,7 @@ def _each_tile(
 
     def down(strip: tuple[slice, Matrix]) -> None:
         for rows, few in parts:
-            use(rows, strip[0], _between(kernel, few, strip[1]))
+            use(rows, strip[0], _block(kernel, few, strip[1]))
 
     shared_out(down, strips, _cost(kernel, A, A.shape[0] * strips[-1][0].stop))
 
@@ -270,10 +270,10 @@ def _loops() -> ModuleType | None:
     return sys.modules["qpsvm.kernels.gram_loops"] if "kernel" in jit.loaded else None
 
 
-def _between(kernel: Kernel, A: Matrix, B: Matrix) -> Array:
+def _block(kernel: Kernel, A: Matrix, B: Matrix) -> Array:
     loops = _loops()
     if loops is None or type(kernel) is not RBF:
-        return kernel.between(A, B)
+        return kernel.block(A, B)
     products = None
     if getattr(B, "format", "") == "csc":
         by_row, by_column = (

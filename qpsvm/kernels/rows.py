@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from formulations.base import Answer, Array, Examples, Indices, Matrix, OrNone
+from formulations.base import Answer, Array, Examples, Indices, Matrix, OrNone, as_dense
 from formulations.features import MOST_CELLS, PolynomialFeatures
 from formulations.gram import Semidefinite, semidefinite
 from formulations.kernels import (
@@ -312,4 +312,4 @@ def _quickest_form(X: Matrix, kernel: Kernel) -> Matrix:
 
 
 def _in_form_of(X: Any, model: Matrix) -> Matrix:
-    return X.toarray() if isinstance(model, np.ndarray) and not isinstance(X, np.ndarray) else X
+    return as_dense(X) if isinstance(model, np.ndarray) else X

@@ -15,7 +15,7 @@ from qpsvm.certify.family import FamilyProblem
 from qpsvm.core.attempt import Attempt, Goal
 from qpsvm.core.problem import ROUNDING
 from qpsvm.solvers.fewer_rows import Method
-from qpsvm.solvers.system import Cholesky
+from qpsvm.solvers.system import factor_for_cancelling
 
 _MOST_SOLVES = 60
 _MOST_COLUMNS = 2000
@@ -88,9 +88,10 @@ def at_level_zero(problem: FamilyProblem, alpha: Array, goal: Goal) -> Attempt:
     free = np.flatnonzero(room > ROUNDING * problem.costs)
     if problem.form.kernel is not None or not len(free) or size > _MOST_COLUMNS:
         return Attempt()
-    moments = problem.rows.moments(room[free], free)[:size, :size].copy()
-    np.fill_diagonal(moments, np.where(moments.diagonal() > 0, moments.diagonal(), 1.0))
-    factor, band = Cholesky(moments), problem.take(free)
+    factor, band = (
+        factor_for_cancelling(problem.rows, room, free, problem.offset),
+        problem.take(free),
+    )
     for _ in range(2):  # the second round takes out what rounding left of the first
         step = factor.solve(np.append(problem.weighted_sum(alpha), alpha @ problem.y)[:size])
         alpha[free] -= room[free] * band.margins(step[: problem.d], step[problem.d :].sum())

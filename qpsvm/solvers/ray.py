@@ -6,7 +6,7 @@ from formulations.base import Array
 from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.witness import check_witness, find_witness
 from qpsvm.core.attempt import Goal, Witness
-from qpsvm.solvers.system import Cholesky
+from qpsvm.solvers.system import factor_for_cancelling
 
 _FEW_COLUMNS = 200  # up to here a search among the rows is quick, and names the fewest
 _MOST_COLUMNS = 8000
@@ -29,10 +29,8 @@ def _project(problem: FamilyProblem, weights: Array, goal: Goal) -> Witness | No
         if goal.expired or not weights.any():
             break
         index = np.flatnonzero(weights)
-        moments = problem.rows.moments(weights[index], index)[:size, :size].copy()
-        np.fill_diagonal(moments, np.where(moments.diagonal() > 0, moments.diagonal(), 1.0))
         unmet = np.append(problem.weighted_sum(weights), weights @ problem.y)[:size]
-        step = Cholesky(moments).solve(unmet)
+        step = factor_for_cancelling(problem.rows, weights, index, problem.offset).solve(unmet)
         factors = 1 - problem.margins(step[: problem.d], step[-1] if problem.offset else 0.0)
         weights = np.where(factors > 0.1, factors * weights, 0.0)
         if np.abs(factors[index] - 1).max() < 1e-3:

@@ -11,7 +11,7 @@ eliminating Δθ one of size n. Either takes one Cholesky factorization.
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from formulations.base import Array
+from formulations.base import Array, Indices
 from qpsvm.core.problem import EPSILON
 from qpsvm.data.rows import Rows
 from qpsvm.threads import threads_to_factor
@@ -113,6 +113,14 @@ def linear_system(
     """Factor the smaller form. A curvature that is one number is 1, or 0 on tall rows."""
     form = ColumnSystem if rows.d <= max(rows.n, _FEW_COLUMNS) else RowSystem
     return form(rows, stiffness, offset, curvature)
+
+
+def factor_for_cancelling(rows: Rows, weights: Array, index: Indices, offset: bool) -> Cholesky:
+    """Its solve against [v, Σαy] gives the (θ, θ₀) whose margins, times `weights`, sum to those."""
+    size = rows.d + offset
+    moments = rows.moments(weights[index], index)[:size, :size].copy()
+    np.fill_diagonal(moments, np.where(moments.diagonal() > 0, moments.diagonal(), 1.0))
+    return Cholesky(moments)
 
 
 def factor_moments(moments: Array, offset: bool, l2: Array | float = 1.0) -> Cholesky:

@@ -325,7 +325,7 @@ def _row(solution: Solution, group: Group | None) -> dict[str, Any]:
         "theta0": solution.theta0,
         "margin": solution.margin,
         "training_error": solution.zero_one_risk,
-        "support_vectors": None if solution.support is None else len(solution.support),
+        "support_vectors": solution.support_count,
         "rows_seen": solution.rows_seen,
         "raw_gap": solution.raw_kkt.gap if solution.raw_kkt else None,
         "gap": solution.kkt.gap if solution.kkt else None,

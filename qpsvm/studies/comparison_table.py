@@ -48,31 +48,11 @@ class Layout:
             _Column("status", 13, shown_status),
             _Column("objective", 11, lambda s: s.objective, "in the formulation's own units"),
             _Column("common", 11, common_objective, "in the units that its problem's rows share"),
-            _Column(
-                "SVs",
-                count,
-                lambda s: None if s.support is None else len(s.support),
-                "support vectors",
-            ),
-            _Column(
-                "rows",
-                count,
-                lambda s: s.rows_seen,
-                "how many the solver was given; the check reads all",
-            ),
-            _Column(
-                "raw",
-                5,
-                lambda s: _gap(s.raw_kkt),
-                "the relative duality gap of the solver's own answer",
-            ),
+            _Column("SVs", count, lambda s: s.support_count, "support vectors"),
+            _Column("rows", count, lambda s: s.rows_seen, "how many rows the solver was given"),
+            _Column("raw", 5, lambda s: _gap(s.raw_kkt), "the gap of the solver's own answer"),
             _Column("gap", 5, lambda s: _gap(s.kkt), "the relative duality gap after the polish"),
-            _Column(
-                "ms",
-                5,
-                lambda s: round(1e3 * s.seconds),
-                "the solve, without imports or the choice of rows that a problem's solves share",
-            ),
+            _Column("ms", 5, lambda s: round(1e3 * s.seconds), "the solve, without shared work"),
         ]
         room = min(WIDTH, text.screen_width()) - sum(width + 2 for width in self._key_widths) + 2
         for spare in ("common", "raw", "SVs"):
@@ -107,19 +87,12 @@ def _labels(formulations: Sequence[Formulation]) -> list[str]:
             for name, value in formulation.get_params().items()
             if len({repr(each.get_params().get(name)) for each in distinct}) > 1
         ]
-        labels.append(
-            (" ".join([formulation.name, *settings]), distinct.index(formulation), len(distinct))
-        )
-    clear = {
-        label: len(label) <= _LONGEST_LABEL
-        and len({k for its, k, _ in labels if its == label}) == 1
-        for label, _, _ in labels
-    }
-    return [
-        text.printable(
-            label
-            if clear[label]
-            else f"{each.name[: _LONGEST_LABEL - 4]}{f' #{k + 1}' * (count > 1)}"
-        )
-        for each, (label, k, count) in zip(formulations, labels, strict=True)
-    ]
+        label, number = " ".join([formulation.name, *settings]), distinct.index(formulation)
+        numbered = formulation.name[: _LONGEST_LABEL - 4] + f" #{number + 1}" * (len(distinct) > 1)
+        labels.append((label, numbered, number))
+
+    def is_clear(label: str) -> bool:
+        owners = {number for its, _, number in labels if its == label}
+        return len(label) <= _LONGEST_LABEL and len(owners) == 1
+
+    return [text.printable(label if is_clear(label) else other) for label, other, _ in labels]

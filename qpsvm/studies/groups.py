@@ -78,8 +78,7 @@ class Group:
 
     @property
     def unsettled(self) -> list[Solution]:
-        settled = (Status.OPTIMAL, Status.NOT_SEPARABLE)
-        return [each for each in self.solutions if each.status not in settled]
+        return [each for each in self.solutions if not each.status.is_settled]
 
     @property
     def agree(self) -> bool:

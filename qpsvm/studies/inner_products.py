@@ -30,7 +30,7 @@ class PlainProducts:
         blocks = np.array_split(np.arange(rows.n), min(rows.n, 1 + rows.cells // _BLOCK_CELLS))
         return np.sqrt(np.concatenate([squared_norms(rows.take(each).dense()) for each in blocks]))
 
-    def between(self, some: Indices, others: Indices) -> Array:
+    def block(self, some: Indices, others: Indices) -> Array:
         left, right = self._rows.take(some), self._rows.take(others)
         return inner_products(left.X, right.X) if left.sparse else left.dense() @ right.dense().T
 
@@ -51,9 +51,9 @@ class KernelProducts:
         self._gram, self.rank = rows.matrix, rows.n
         self.norms = np.sqrt(np.abs(rows.matrix.diagonal))
 
-    def between(self, some: Indices, others: Indices) -> Array:
+    def block(self, some: Indices, others: Indices) -> Array:
         gram = self._gram
-        return gram.kernel.between(gram.points[some], gram.points[others])
+        return gram.kernel.block(gram.points[some], gram.points[others])
 
     def scores(self, some: Indices, weights: Array) -> Array:
         spread = np.zeros((len(weights), self._gram.n))
@@ -70,7 +70,7 @@ class StoredProducts:
         self._gram, self.rank = gram, len(gram)
         self.norms = np.sqrt(np.abs(gram.diagonal()))
 
-    def between(self, some: Indices, others: Indices) -> Array:
+    def block(self, some: Indices, others: Indices) -> Array:
         return self._gram[some[:, None], others]
 
     def scores(self, some: Indices, weights: Array) -> Array:

@@ -146,7 +146,7 @@ class Bounds:
 
         margins, products, y = self.solution.margins, self._products, self.solution.data.y
         facts = np.array([y, self._alpha, self._costs, margins, products.norms])
-        among, places = products.between(working, working), np.full(len(y), -1)
+        among, places = products.block(working, working), np.full(len(y), -1)
         places[working] = np.arange(len(working))
         worth = _OVERSHOOT * self._typical_alpha / min(1.0, np.abs(margins).max() or 1.0)
         found, step = (
@@ -161,7 +161,7 @@ class Bounds:
                 follow = lowering(
                     among,
                     facts.take(working, axis=1),
-                    products.between(group, working),
+                    products.block(group, working),
                     facts[:, group],
                     places[group],
                     self.form.offset,

@@ -15,7 +15,7 @@ from formulations.hinge import C_from_lam
 from formulations.soft_margin import SoftMargin
 from qpsvm import text
 from qpsvm.core.attempt import DEFAULT_TOL, Goal
-from qpsvm.core.inputs import DataOptions, require_formulation, training_data
+from qpsvm.core.inputs import DataOptions, is_left_out, training_data
 from qpsvm.core.solution import Solution, Status
 from qpsvm.core.solve import solve
 from qpsvm.data.rows import Rows, equal_rows
@@ -59,8 +59,7 @@ class LeaveOneOut(text.Printed):
     @property
     def bound(self) -> int | None:
         """How many support vectors there are; None without a verified α."""
-        support = self.solution.support if self.solution.status is Status.OPTIMAL else None
-        return None if support is None else len(support)
+        return self.solution.support_count if self.solution.status is Status.OPTIMAL else None
 
     @property
     def message(self) -> str:
@@ -79,7 +78,7 @@ class LeaveOneOut(text.Printed):
 
     def to_dict(self) -> dict[str, Any]:
         names = "ok message n errors error_rate bound mistakes unverified refits"
-        return {name: getattr(self, name) for name in names.split()}
+        return text.attributes(self, names)
 
     def __str__(self) -> str:
         def of_n(count: int | None) -> str | None:
@@ -111,9 +110,7 @@ def loocv(
     Bounds settle most rows; the rest are refitted. `time_limit` bounds the whole call, and the rows
     that it does not reach are `unverified`.
     """
-    if isinstance(formulation, type | str):
-        require_formulation(formulation)
-    if not isinstance(formulation, Formulation):
+    if is_left_out(formulation):
         formulation, X, y = SoftMargin(), formulation, X if y is None else y
     workers = worker_count(n_jobs)
     data = training_data(formulation, X, y, options)

@@ -13,7 +13,7 @@ from formulations.formulation import Formulation
 from formulations.soft_margin import SoftMargin
 from qpsvm import text
 from qpsvm.core.attempt import DEFAULT_TOL, Goal
-from qpsvm.core.inputs import DataOptions, training_data
+from qpsvm.core.inputs import DataOptions, is_left_out, training_data
 from qpsvm.core.solution import Solution
 from qpsvm.core.solve import solve
 from qpsvm.kernels.rows import sharing_gram
@@ -44,7 +44,7 @@ class Path(text.Printed, Sequence[Solution]):
     @property
     def complete(self) -> bool:
         """Whether every solve has a verdict."""
-        return all(each.status in ("optimal", "not_separable") for each in self)
+        return all(each.status.is_settled for each in self)
 
     def to_dict(self) -> dict[str, Any]:
         return {"label_name": self.solutions[0].data.label_name, "table": self._rows()}
@@ -82,7 +82,7 @@ class Path(text.Printed, Sequence[Solution]):
                 "status": each.status,
                 "objective": each.objective,
                 "margin": each.margin,
-                "support_vectors": None if each.support is None else len(each.support),
+                "support_vectors": each.support_count,
                 "zero_one_risk": each.zero_one_risk,
             }
             for value, each in zip(self.values, self.solutions, strict=True)
@@ -110,7 +110,7 @@ def path(
 
     `path(X, y, Cs)` takes the soft margin. The other keywords are those of `solve`.
     """
-    if not isinstance(formulation, Formulation):
+    if is_left_out(formulation):
         formulation, X, y, Cs = SoftMargin(), formulation, X, y if Cs is None else Cs
     data = training_data(formulation, X, y, options)
     if not (varied := as_grid(grid, C=Cs)):

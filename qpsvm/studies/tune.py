@@ -17,7 +17,13 @@ from formulations.hinge import RegularizedHinge
 from formulations.kernels import Kernel
 from formulations.soft_margin import SoftMargin
 from qpsvm.core.attempt import DEFAULT_TOL, Goal
-from qpsvm.core.inputs import DataOptions, any_data, fitted, require_formulation, require_in_memory
+from qpsvm.core.inputs import (
+    DataOptions,
+    any_data,
+    fitted,
+    is_left_out,
+    require_in_memory,
+)
 from qpsvm.core.solution import Solution, Status
 from qpsvm.core.solve import solve, solve_prepared
 from qpsvm.data.dataset import Dataset
@@ -82,9 +88,7 @@ def tune(
 
     The choice is refitted on every row outside the test part, and only then is that part read.
     """
-    if isinstance(formulation, type | str):
-        require_formulation(formulation)
-    if not isinstance(formulation, Formulation):
+    if is_left_out(formulation):
         default = SoftMargin() if lams is None else RegularizedHinge(1.0)
         formulation, X, y, Cs = default, formulation, X, y if Cs is None else Cs
     # These two are fitted on each training part, which must not see the held-out rows.

@@ -185,7 +185,7 @@ class Tuning(text.Printed):
         """The attributes by name, as `--json` gives them."""
         names = "ok message parameter params C lam ties validation_error test_error test_score "
         names += "confusion solution"
-        return {name: getattr(self, name) for name in names.split()} | {
+        return text.attributes(self, names) | {
             "label_name": self.data.label_name,
             "table": self._rows(),
             "test_rows": self.data.row_numbers[self.split.test],
@@ -223,8 +223,7 @@ class Tuning(text.Printed):
         ]
 
     def _unverified(self) -> list[Candidate]:
-        settled = (Status.OPTIMAL, Status.NOT_SEPARABLE)
-        return [each for each in self.candidates if each.status not in settled]
+        return [each for each in self.candidates if not each.status.is_settled]
 
     def _rows(self) -> list[dict[str, Any]]:
         names = "C lam status training_error validation_error validation_std"
@@ -232,7 +231,7 @@ class Tuning(text.Printed):
         ties = [*map(id, best_of(self.candidates))]
         return [
             each.params
-            | {name: getattr(each, name) for name in names.split()}
+            | text.attributes(each, names)
             | {"tied": id(each) in ties, "chosen": id(each) in ties[:1]}
             for each in self.candidates
         ]

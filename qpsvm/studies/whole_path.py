@@ -119,9 +119,7 @@ class WholePath(text.Printed):
 
     def to_dict(self) -> dict[str, Any]:
         changes = [[each._asdict() for each in group] for group in self.changes]
-        about = {
-            name: getattr(self, name) for name in ("complete", "end", "message", "breakpoints")
-        }
+        about = text.attributes(self, "complete end message breakpoints")
         figures = {name: each for name, each in self._columns().items() if name != "C"}
         return {**about, "label_name": self.data.label_name, **figures, "changes": changes}
 
@@ -195,10 +193,8 @@ def _first_optimum(
     """Until the scores span the margin, α is in proportion to C: so start well short of that."""
     is_kernel = unit.form.kernel is not None
     longest = unit.rows.matrix.diagonal.max() if is_kernel else unit.rows.length**2  # type: ignore[attr-defined]
-    price, total = (
-        0.1 / (float(unit.costs.sum()) * (float(longest) or 1.0)),
-        unit.data.weights.sum(),
-    )
+    price = 0.1 / (float(unit.costs.sum()) * (float(longest) or 1.0))
+    total = unit.data.weights.sum()
     price *= unit.n if not is_kernel else 1
     while True:
         problem: Any = pose(formulation.with_C(price, total), unit.data)

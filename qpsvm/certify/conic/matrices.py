@@ -241,11 +241,16 @@ def _lower_medians(values: Array, groups: Indices, count: int) -> Array:
     return ordered[np.where(members > 0, np.cumsum(members) - members // 2 - 1, -1)]
 
 
-def _bounds(P: Matrix, c: Array, A: Matrix, b: Array, cones: list[Any]) -> tuple[float, float]:
-    """Bounds on the minimum of a conic problem whose unknowns are of about size 1."""
+def clarabel_settings(tol: float) -> Any:
     settings = clarabel.DefaultSettings()
     settings.verbose = False
-    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-14
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = tol
+    return settings
+
+
+def _bounds(P: Matrix, c: Array, A: Matrix, b: Array, cones: list[Any]) -> tuple[float, float]:
+    """Bounds on the minimum of a conic problem whose unknowns are of about size 1."""
+    settings = clarabel_settings(1e-14)
     settings.tol_infeas_abs = settings.tol_infeas_rel = 1e-20
     found, curvature = [], P.diagonal()
 

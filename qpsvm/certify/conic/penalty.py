@@ -19,7 +19,7 @@ from formulations.errors import InputError
 from formulations.parts import multiplier_of
 from formulations.penalties import Penalty
 from qpsvm.certify.conic.check import UndecidedError, cone_named, domain_conditions, feasibility
-from qpsvm.certify.conic.matrices import UNCOMPILABLE, ConicForm, conic_form
+from qpsvm.certify.conic.matrices import UNCOMPILABLE, ConicForm, clarabel_settings, conic_form
 from qpsvm.certify.conic.slacks import zero_idle_multipliers
 from qpsvm.certify.conic.terms import solved_finely, squares_in
 from qpsvm.core.problem import FINEST_GAP
@@ -95,13 +95,9 @@ class ConicPenalty:
         if not here - lower <= resolution and not here - upper > resolution:
             radii = self._within_reach(rows, theta, radii, scale)
             lower, _ = tilted.minimum_near(theta, radii, no_moves, scale)
-        self._last = (
-            theta.copy(),
-            v.copy(),
-            radii,
-            max(here - lower, 0.0) + self._trespass(theta, v),
-        )
-        return self._last[-1]
+        bound = max(here - lower, 0.0) + self._trespass(theta, v)
+        self._last = theta.copy(), v.copy(), radii, bound
+        return bound
 
     def _trespass(self, theta: Array, v: Array) -> float:
         """What θ may have gained by breaking a constraint, which hides as much of its error."""
@@ -134,13 +130,8 @@ class ConicPenalty:
         P = own + reader.T @ hessian @ reader
         c = form.c + own @ centre - v @ reader
         size = float(np.abs(c).max()) or 1.0
-        settings = clarabel.DefaultSettings()
-        settings.verbose = False
-        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-12
-        upper = sparse.csc_array(np.triu(P) / size)
-        result = clarabel.DefaultSolver(
-            upper, c / size, form.A, form.b - form.A @ centre, form.cones, settings
-        ).solve()
+        program = sparse.csc_array(np.triu(P) / size), c / size, form.A, form.b - form.A @ centre
+        result = clarabel.DefaultSolver(*program, form.cones, clarabel_settings(1e-12)).solve()
         found = theta + reader @ np.array(result.x)
         return (
             found if np.isfinite(found).all() and "Infeasible" not in str(result.status) else theta

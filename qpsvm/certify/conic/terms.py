@@ -6,9 +6,8 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
-from formulations.base import Array
+from formulations.base import Array, as_dense
 from formulations.cvxpy_internals import (
     SOLUTION_PRESENT,
     AffAtom,
@@ -22,7 +21,7 @@ _NUDGE = 1e-6
 
 
 def dense(value: Any) -> Array:
-    return np.asarray(value.toarray() if sparse.issparse(value) else value, dtype=float)
+    return np.asarray(as_dense(value), dtype=float)
 
 
 def minimized(problem: cp.Problem) -> cp.Expression:

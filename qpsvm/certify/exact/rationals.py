@@ -10,7 +10,7 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 
-from formulations.base import Array, Matrix
+from formulations.base import Array, Matrix, as_dense
 from formulations.numbers import Quotient
 
 type Rationals = NDArray[Any]  # of `fmpq`
@@ -65,7 +65,7 @@ class AsPrinted(Binary):
     fractions: Mapping[float, Fraction] = field(default_factory=dict)
 
     def combine(self, weights: Array, X: Matrix) -> Rationals:
-        dense = X if isinstance(X, np.ndarray) else X.toarray()
+        dense = as_dense(X)
         if self.fractions:
             return product(self.many(weights), self.many(dense))
         left, right = (

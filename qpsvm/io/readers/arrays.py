@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from formulations.base import Matrix
+from formulations.base import Matrix, as_dense
 from formulations.errors import InputError
 from qpsvm.data.labels import as_labels, listing
-from qpsvm.data.matrix import as_matrix, is_sparse
+from qpsvm.data.matrix import as_matrix
 from qpsvm.io.readers.source import damage_in
 from qpsvm.io.readers.table import Table
 from qpsvm.limits import require_memory, require_width
@@ -43,7 +43,7 @@ def read_mat(path: Path) -> Table:
     if not {"X", "x"} & set(arrays):
         raise InputError(f"it holds {listing(list(arrays)) or 'nothing'}, but needs X and y")
     for name in {"y", "Y"} & set(arrays):
-        y = arrays[name].toarray() if is_sparse(arrays[name]) else arrays[name]
+        y = as_dense(arrays[name])
         if y.dtype == object:  # a cell array
             y = np.array(["".join(map(str, np.ravel(cell))) for cell in y.ravel()])
         y = np.char.rstrip(y) if y.dtype.kind == "U" else y

@@ -19,6 +19,7 @@ from formulations.model import Model
 from qpsvm.certify.conic.matrices import UNCOMPILABLE, conic_form
 from qpsvm.certify.conic.terms import constants_of, dense, magnitude, minimized
 from qpsvm.core.attempt import Attempt, Goal
+from qpsvm.core.problem import on_all_rows
 from qpsvm.solvers.cvxpy.quirks import quirks_of
 from qpsvm.solvers.cvxpy.run import Run, run_solver
 
@@ -125,7 +126,7 @@ def rescaled(problem: cp.Problem, units: Units, theta: cp.Variable) -> Iterator[
         for place, dual in enumerate(duals_of(constraint)):
             found = 0.0 if stand_in is None else duals_of(stand_in)[place].value
             if found is not None and not rows.all():
-                found = _spread(found, rows)
+                found = on_all_rows(found, np.flatnonzero(rows), rows.size).reshape(rows.shape)
             store(dual, None if found is None else units.objective / size * found)
 
 
@@ -149,9 +150,3 @@ def _far(constraint: cp.Constraint) -> Any:
 def _attributes(variable: cp.Variable) -> dict[str, Any]:
     given = variable.attributes.items()
     return {name: value for name, value in given if value is not None and value is not False}
-
-
-def _spread(values: Array | float, rows: Any) -> Array:
-    everywhere = np.zeros(rows.size)
-    everywhere[np.flatnonzero(rows)] = values
-    return everywhere.reshape(rows.shape)

@@ -58,11 +58,8 @@ def correct_sides(problem: FamilyProblem, answer: Answer, goal: Goal, rounds: in
         wrong[index] = 0.0
         noise = margin_noise(margins, theta0)
         entering = np.flatnonzero(wrong > noise)
-        if (
-            not len(index)
-            and problem.offset
-            and abs(alpha @ problem.y) > ROUNDING * np.abs(alpha).sum()
-        ):
+        is_unheld = problem.offset and not len(index)
+        if is_unheld and abs(alpha @ problem.y) > ROUNDING * np.abs(alpha).sum():
             entering = np.union1d(entering, largest(-np.abs(margins - 1), 2))
         if not len(entering) or wrong.max() <= goal.tol:
             exact = Answer(theta, theta0, alpha.copy())
@@ -96,11 +93,8 @@ def guess_sides(problem: FamilyProblem, alpha: Array, margins: Array) -> Array:
 
 def sides_by_alpha(problem: FamilyProblem, alpha: Array) -> Array:
     """α with whatever is near a bound put exactly there."""
-    near, low, high = (
-        1e-5 * np.minimum(problem.costs, np.abs(alpha).max()),
-        problem.low,
-        problem.high,
-    )
+    low, high = problem.low, problem.high
+    near = 1e-5 * np.minimum(problem.costs, np.abs(alpha).max())
     return np.where(alpha <= low + near, low, np.where(alpha >= high - near, high, alpha))
 
 

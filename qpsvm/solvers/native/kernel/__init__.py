@@ -1,1 +1,1 @@
-"""Solving with a kernel: a file per algorithm, and `route` to choose among them."""
+"""Solving with a kernel: a file per algorithm, and `strategy` to choose among them."""

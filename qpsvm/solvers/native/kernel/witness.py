@@ -14,6 +14,7 @@ from formulations.kernels import RBF
 from qpsvm.certify.family import FamilyProblem
 from qpsvm.certify.witness import find_witness
 from qpsvm.core.attempt import Witness
+from qpsvm.core.problem import on_all_rows
 from qpsvm.core.report import largest
 from qpsvm.data.rows import Rows
 from qpsvm.kernels.rows import KernelRows
@@ -32,8 +33,7 @@ def twin_witness(problem: FamilyProblem, rows: KernelRows) -> Witness | None:
     for place in np.flatnonzero(close & (np.diff(problem.y[order]) != 0)):
         pair = order[place : place + 2]
         if not (X[pair[:1]] != X[pair[1:]]).sum():
-            weights = np.zeros(problem.n)
-            weights[pair] = 1.0 if problem.offset else 0.5
+            weights = on_all_rows(1.0 if problem.offset else 0.5, pair, problem.n)
             return Witness(weights, 0.0, proves=True)
     return None
 
@@ -53,9 +53,7 @@ def kernel_witness(problem: FamilyProblem, rows: KernelRows, suspicion: Array) -
     found = find_witness(plain, suspicion[index])
     if found is None or not found.proves:
         return None
-    weights = np.zeros(problem.n)
-    weights[index] = found.weights
-    return replace(found, weights=weights)
+    return replace(found, weights=on_all_rows(found.weights, index, problem.n))
 
 
 def _exact_features(rows: KernelRows, index: Indices) -> Matrix | None:
