@@ -48,6 +48,10 @@ class Kernel(ABC):
         """
         return np.full(len(lengths), 2.0), lengths
 
+    def fading(self, squares: Array) -> Array:
+        """The factor on K(x, z) when x gains entries, of this squared length, where z has 0."""
+        return np.ones(len(squares))
+
     def fitted(self, data: Examples) -> Self:
         """The kernel with whatever it leaves to the data filled in."""
         return self
@@ -110,6 +114,9 @@ class RBF(_Scaled):
     @property
     def definite(self) -> bool:
         return True
+
+    def fading(self, squares: Array) -> Array:
+        return np.exp(-self._gamma * squares)
 
     def prepare(self, X: Matrix, about: Matrix) -> Matrix:
         """A dense row becomes [√(2γ)x, −γ‖x‖², 1], centred, so that a product is an exponent."""

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ from qpsvm.data.rows import Rows, far_centre
 from qpsvm.kernels.gram import Gram, kernel_sums
 from qpsvm.limits import fits_in_memory, require_memory
 
+_TESTED_BLOCK = 500
 TESTED_ROWS = 4000  # a kernel function is tested for definiteness on at most this many rows
 ABOUT_A_ROW = "about a row"  # the name under which an answer carries `Expansion.recentred`
 _FEW_FEATURES = 400
@@ -133,7 +134,11 @@ class KernelRows(Rows):
     def _tested(self) -> Semidefinite:
         if self.matrix.whole is None and self.n > TESTED_ROWS:
             sample = self.test_on(np.arange(self.n))
-            self.partly_tested = sample.centre is None and not self.kernel.nearest_semidefinite
+            # A few odd rows may spoil the matrix, so each row is in some tested block too.
+            count = -(-self.n // _TESTED_BLOCK)
+            blocks = (self.test_on(np.arange(first, self.n, count)) for first in range(count))
+            is_plain = all(each.centre is None for each in chain([sample], blocks))
+            self.partly_tested = is_plain and not self.kernel.nearest_semidefinite
             if self.partly_tested:
                 return replace(sample, matrix=np.empty(0))
             require_gram(self.n, copies=5)

@@ -90,7 +90,7 @@ class Predictions(text.Printed):
 
 def predict_table(model: Classifier, table: Table) -> Predictions:
     """The table must have the model's columns, in its order, as `read_for_model` gives them."""
-    data, scores = model.data, model.decision_function(table.X)
+    data, scores = model.data, _scores(model, table)
     truth, notes = np.full(len(scores), NO_CLASS), table.notes
     if table.labels is not None:
         truth, notes = _truth(table.labels, data, notes)
@@ -130,6 +130,17 @@ def write_csv(parts: Iterable[Predictions], path: str | os.PathLike[str]) -> Non
             for name in columns.keys() - {"row", "score"}:
                 columns[name] = map(cache(text.spreadsheet_safe), columns[name])
             writer.writerows(zip(*columns.values(), strict=True))
+
+
+def _scores(model: Classifier, table: Table) -> Array:
+    """A column that the model lacks adds nothing to an inner product, but it does to a distance."""
+    scores, kernel = model.decision_function(table.X), model.formulation.kernel
+    if kernel is None or table.unseen is None or not table.unseen.any():
+        return scores
+    offsets = np.array([each.theta0 for each in getattr(model, "parts", {"": model}).values()])
+    fading = kernel.fading(table.unseen)[:, None]
+    faded = fading * scores.reshape(len(scores), -1) + (1 - fading) * offsets
+    return faded.reshape(scores.shape)
 
 
 def _of_part(model: Classifier, table: Table) -> tuple[int, Predictions | None]:

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import dump_svmlight_file
 
 import qpsvm
 from tests.support import blobs, run
@@ -132,3 +133,19 @@ def test_missing_cells_get_the_training_means(frame, options):
     assert "its mean in the training rows" in notes
     assert predicted("new.csv")[0] == found
     assert "line 2, column 'a'" in run("predict", "model", "new.csv", "--missing", "error").stderr
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_libsvm_index_that_training_never_had_counts_as_zero_there(kernel, classes):
+    X, y = blobs(60, 4)[0], np.arange(60) % classes
+    X[:45, 3] = 0
+    dump_svmlight_file(X[:40, :3], y[:40], "train.txt", zero_based=False)
+    dump_svmlight_file(X[40:], y[40:], "new.txt", zero_based=False)
+    several = ("--multiclass", "ovr") * (classes > 2)
+    run("solve", "train.txt", "--kernel", kernel, "--gamma", 0.5, "--save", "model", *several)
+    formulation = qpsvm.SoftMargin(kernel=kernel).with_params(gamma=0.5)
+    wide = qpsvm.solve(formulation, X[:40], y[:40], multiclass="ovr" if several else None)
+    scores = wide.decision_function(X[40:]).reshape(20, -1).max(axis=1)
+    found = json.loads(run("predict", "model", "new.txt", "--json").stdout)
+    np.testing.assert_allclose(found["scores"], scores, atol=1e-5)

@@ -8,6 +8,7 @@ import numpy as np
 
 from formulations.base import Array, Indices
 from formulations.errors import InputError
+from formulations.kernels import squared_norms
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.matrix import LARGEST_VALUE
 from qpsvm.data.schema import Schema
@@ -68,8 +69,9 @@ def read_libsvm(path: Path, options: ReadOptions, trained: Dataset | None) -> Ta
     table = _as_table(entries, 0, max(_width(entries, 0), base + needed))
     new = [f"indices above {needed - 1 + base}"] * (table.X.shape[1] > base + needed)
     new += ["values at index 0"] * bool(base and len(zeros))
-    notes = tuple(f"{each} are new to the model and were left out" for each in new)
-    return replace(table, X=table.X[:, base : base + needed], notes=notes)
+    notes = tuple(f"{each} are new to the model, whose rows all have 0 there" for each in new)
+    unseen = squared_norms(table.X[:, :base]) + squared_norms(table.X[:, base + needed :])
+    return replace(table, X=table.X[:, base : base + needed], unseen=unseen, notes=notes)
 
 
 def _base_for_model(entries: _Entries, known: int | None, needed: int) -> int:

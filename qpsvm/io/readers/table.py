@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from formulations.base import Indices, Matrix
+from formulations.base import Array, Indices, Matrix
 from qpsvm.data.dataset import Dataset
 from qpsvm.data.schema import Schema
 
@@ -24,6 +24,7 @@ class Table:
     gaps: NDArray[Any] | None = None  # the cells of X that a mean fills
     schema: Schema = field(default_factory=Schema)
     carried: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # ids or groups, beside X
+    unseen: Array | None = None  # each row's squared length in columns that a model lacks
     parts: Sequence[Any] = ()  # of a folder: a delayed table for each partition
     rows_read: int = 0  # of a folder or a partition, before any were left out
 

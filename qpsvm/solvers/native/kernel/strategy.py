@@ -60,8 +60,8 @@ def _with_caveats(problem: FamilyProblem, rows: KernelRows, found: Attempt, goal
     if rows.partly_tested and found.answer.alpha.any():
         rows.test_on(np.flatnonzero(found.answer.alpha))
         said.append(
-            "The check assumes a positive semidefinite kernel. That was tested on a sample of the "
-            f"rows and on the support vectors, up to {TESTED_ROWS:,} of each."
+            "The check assumes a positive semidefinite kernel. That was tested on all the rows in "
+            f"blocks, on a sample of {TESTED_ROWS:,} and on as many support vectors."
         )
     return replace(found, message=" ".join(said))
 

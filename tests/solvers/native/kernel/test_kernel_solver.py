@@ -236,6 +236,19 @@ def test_a_function_tested_on_part_of_the_rows_says_so(monkeypatch):
         qpsvm.solve(qpsvm.SoftMarginDual(kernel=lambda A, B: np.tanh(A @ B.T)), *blobs())
 
 
+def test_one_row_that_spoils_a_function_is_found_outside_the_sample(monkeypatch):
+    def spoilt(A, B):
+        return A[:, :-1] @ B[:, :-1].T - np.outer(A[:, -1], B[:, -1])
+
+    monkeypatch.setattr(kernel_rows, "TESTED_ROWS", 20)
+    monkeypatch.setattr(kernel_rows, "_TESTED_BLOCK", 10)
+    X, y = blobs()
+    X[1] = 10 * y[1]  # far beyond the margin, so no support vector either
+    X = np.column_stack([X, 100.0 * (np.arange(len(y)) == 1)])
+    with pytest.raises(qpsvm.InputError, match="indefinite"):
+        qpsvm.solve(qpsvm.SoftMarginDual(kernel=spoilt), X, y)
+
+
 def test_a_path_reaches_the_cold_answers(method):
     X, y = blobs()
     found = qpsvm.path(qpsvm.SoftMarginDual(kernel=RBF(X, X)), None, y, [0.1, 1, 10])
