@@ -76,7 +76,7 @@ def test_a_model_from_python_knows_its_labels_in_a_file(frame, pair, written):
 def test_predictions_are_written_with_no_formulas():
     trained("--positive", "=up")
     result = run("predict", "model", "data.csv", "-o", "out.csv")
-    written = pd.read_csv("out.csv")
+    written = pd.read_csv("out.csv", converters={"score": float})
     assert "accuracy" in result.stdout
     assert len(result.stdout.splitlines()) == 7
     assert set(written.prediction) == {"'=up", "not =up"}

@@ -124,6 +124,8 @@ def _has_spaces(path: Path, start: int) -> bool:
 def _parse(source: Any, layout: Layout, decimal: str, padded: bool, **more: Any) -> list[Column]:
     import pandas as pd
 
+    if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):  # its default loses the last digit
+        more["float_precision"] = "round_trip"
     try:
         frame = pd.read_csv(
             source,
