@@ -63,7 +63,7 @@ def settle(problem: FamilyProblem, attempt: Attempt, goal: Goal, finish: bool) -
     from qpsvm.certify.exact.verdict import finished
 
     try:
-        exact = finished(problem, answer, goal)
+        exact = finished(problem, (attempt.exact_start and attempt.exact_start()) or answer, goal)
         if exact.ok and not _is_held(problem, exact):
             raise TooLargeError(CANCELS)
     except TooLargeError as reason:

@@ -1,7 +1,7 @@
 """What a solver is asked for, and what it comes back with."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Self
@@ -72,6 +72,7 @@ class Attempt:
     out_of_iterations: bool = False
     offsets: tuple[float, float] | None = None  # all the θ₀ that are as good as the answer's
     message: str = ""  # from a solver that has more to say than the status does
+    exact_start: Callable[[], Answer | None] | None = None  # may give a better one than the answer
 
     @property
     def ok(self) -> bool:

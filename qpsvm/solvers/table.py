@@ -1,6 +1,8 @@
 """One interface for all solvers, and the table that says which is tried when."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 from formulations.base import Answer
@@ -9,11 +11,13 @@ from qpsvm.certify.family import FamilyProblem
 from qpsvm.core.attempt import Attempt, Goal, first_settled
 from qpsvm.core.problem import Problem
 from qpsvm.solvers.cvxpy.solver import CvxpySolver
+from qpsvm.solvers.exact_start import exact_start
 from qpsvm.solvers.native.solver import NativeSolver
 from qpsvm.solvers.other.perceptron import PerceptronSolver
 from qpsvm.solvers.other.zero_one import ZeroOneSolver
 
 _NEAR = 1e-5
+_ROOM = 0.01
 _SECOND_OPINION_CELLS = 100_000
 
 
@@ -56,12 +60,26 @@ def answer(
     found = []
     for each in solvers_for(problem, solver):
         attempt = first_settled(each.propose(problem, goal, start), goal)
-        # A named solver's poor answer stays poor.
-        near = attempt.settled or (attempt.report is not None and attempt.report.gap <= _NEAR)
-        finish = solver in ("auto", "native") or (goal.polish and near)
-        found.append((each.name, problem.settle(attempt, goal, finish)))
+        is_ours = solver in ("auto", "native")
+        judged = _judged(problem, attempt, goal, is_ours)
+        if is_ours and attempt.ok and not judged.ok and attempt.report.gap > _ROOM * goal.tol:
+            # It stopped at the very tolerance, which leaves the proof no room for rounding.
+            finer = replace(goal, tol=_ROOM * goal.tol)
+            if closer := first_settled(each.propose(problem, finer, attempt.answer), goal).answer:
+                judged = judged.or_better(
+                    _judged(problem, problem.attempt(closer, goal), goal, True)
+                )
+        found.append((each.name, judged))
         if found[-1][1].settled:
             return found[-1]
         if goal.expired:
             break
     return found[0]
+
+
+def _judged(problem: Problem, attempt: Attempt, goal: Goal, is_ours: bool) -> Attempt:
+    """Exact arithmetic may finish the answer, but a named solver's poor one stays poor."""
+    is_near = attempt.settled or (attempt.report is not None and attempt.report.gap <= _NEAR)
+    if isinstance(problem, FamilyProblem):
+        attempt = replace(attempt, exact_start=partial(exact_start, problem, attempt, goal))
+    return problem.settle(attempt, goal, is_ours or (goal.polish and is_near))

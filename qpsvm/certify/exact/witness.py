@@ -10,6 +10,7 @@ from formulations.base import Array, Indices
 from qpsvm.certify.exact.face import MOST_CELLS, solved
 from qpsvm.certify.exact.rationals import Rationals
 from qpsvm.certify.exact.rows import ExactRows
+from qpsvm.certify.hidden_columns import MOST_COLUMNS, hidden_columns
 from qpsvm.core.report import largest
 
 if TYPE_CHECKING:
@@ -52,9 +53,10 @@ def independent_rows(problem: FamilyProblem, rows: Indices, room: Array) -> Indi
     if taken.n * taken.d > MOST_CELLS:
         return rows
     flat = np.column_stack([np.ones(taken.n), problem.y[rows[chosen]]])
-    points = np.column_stack(
-        [taken.dense(), flat[:, [problem.offset, problem.form.nu is not None]]]
-    )
+    columns = [taken.dense(), flat[:, [problem.offset, problem.form.nu is not None]]]
+    if problem.formulation.kernel is None and taken.d < MOST_COLUMNS:
+        columns.append(hidden_columns(taken.X, problem.offset))
+    points = np.column_stack(columns)
     points *= room[chosen, None] / np.maximum(np.abs(points).max(axis=0), 1e-300)
     triangle, order = qr(points.T, mode="r", pivoting=True)
     pivots = np.abs(triangle.diagonal())

@@ -309,3 +309,12 @@ def test_sparse_rows_give_the_model_of_dense_ones():
     thin, dense = (qpsvm.solve(formulation, each, y) for each in (X, X.toarray()))
     assert thin.status == "optimal"
     np.testing.assert_allclose(thin.decision_function(X), dense.decision_function(X), atol=1e-5)
+
+
+def test_a_gap_at_the_very_tolerance_leaves_room_for_the_proof():
+    X, y = blobs(1500, 10)
+    formulation = qpsvm.SoftMargin(kernel=qpsvm.RBF(2.0))
+    first = qpsvm.solve(formulation, X, y, tol=1e-6)
+    assert first.kkt.gap > 1e-10
+    again = qpsvm.solve(formulation, X, y, tol=first.kkt.gap * (1 + 1e-7), warm_start=first)
+    assert again.status == "optimal"
