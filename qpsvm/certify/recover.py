@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _NEARNESS = (1e-9, 1e-6, 1e-3, 1e-1)
 _MOST_CELLS = 1 << 20
+_FEW_ROWS = 200
 
 
 def recover_alpha(problem: FamilyProblem, theta: Array, theta0: float, tol: float) -> Array:
@@ -30,7 +31,10 @@ def recover_alpha(problem: FamilyProblem, theta: Array, theta0: float, tol: floa
     spread = min(1.0, float(np.ptp(margins * problem.y)))
     most = max(_MOST_CELLS // problem.d, 2 * problem.d if problem.d < 2000 else 0, 2)
     nearest = largest(-distance, most)
-    bands = [nearest[distance[nearest] <= width * spread] for width in _NEARNESS]
+    few = largest(-distance, min(most, _FEW_ROWS + 4 * problem.d))
+    # A crowd can be on the margin, but one that is only near it would be searched in vain.
+    pools = {width: nearest if width <= _NEARNESS[1] else few for width in _NEARNESS}
+    bands = [pool[distance[pool] <= width * spread] for width, pool in pools.items()]
     bands.append(nearest[distance[nearest] <= _NEARNESS[1]])  # θ = 0 has no spread to go by
     found = []
     for band in {len(band): band for band in bands}.values():

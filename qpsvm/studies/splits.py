@@ -12,6 +12,7 @@ from formulations.errors import InputError
 from qpsvm.data.dataset import Dataset
 
 DEFAULT_SHARE = 0.2
+_MOST_GROUPS = 500  # scikit-learn places them one by one, so more are pooled at random first
 
 
 class Fold(NamedTuple):
@@ -160,6 +161,8 @@ def _cross_validation(
                 f"class {label!r} has only {count} outside the test part, too few rows for "
                 f"{splitter} folds: use fewer folds or a smaller test part"
             )
+        if codes is not None and codes.max() >= _MOST_GROUPS:
+            codes = np.random.default_rng(seed).permutation(codes.max() + 1)[codes] % _MOST_GROUPS
         kind = StratifiedKFold if codes is None else StratifiedGroupKFold
         splitter = kind(splitter, shuffle=True, random_state=seed)
     try:

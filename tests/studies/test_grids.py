@@ -117,3 +117,10 @@ def test_the_commands(tmp_path):
     for command in ("tune", "path"):
         shown = run(command, *iris, "-f", "nu", "--set", "nu=0.55,0.6", "--json").stdout
         assert [row["nu"] for row in json.loads(shown)["table"]] == [0.55, 0.6]
+
+
+def test_thousands_of_groups_stay_whole_in_even_folds():
+    (X, y), groups = blobs(6000), np.arange(6000) // 3
+    for training, validation in qpsvm.tune(X, y, [1], folds=4, groups=groups).split.folds:
+        assert not set(groups[training]) & set(groups[validation])
+        assert len(validation) == pytest.approx(1200, abs=60)
