@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 from matplotlib.figure import Figure
 from sections import linked_table, write_section
+from sklearn.datasets import make_classification
 from sklearn.svm import LinearSVC
 from timing import duration, timed
 
@@ -29,11 +30,14 @@ NATIVE_COMMANDS = (
     "predict {}.qpsvm {}.csv -o labels.csv",
     "check {}.csv {}.qpsvm",
     "tune {}.csv",
+    "path {}.csv -C 0.01,1,100",
+    "explain {}.csv",
     "export {}.csv -o qp.npz",
 )
 CVXPY_COMMANDS = (
     "compare {}.csv --solver clarabel",
     "bench {}.csv --solver native --solver clarabel",
+    "path {}.csv",
     "export {}.csv -o qp.mps",
 )
 # A child starts at its parent's peak memory, so a small process stands between and reports.
@@ -45,10 +49,16 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 def native_calls(n: int) -> Calls:
     X, y = qpsvm.generate("overlapping", n, COLUMNS)
     found, model = qpsvm.solve(SOFT, X, y), LinearSVC().fit(X, y)
+    # Two of these columns are computed from the others, and some parts have θ = 0.
+    redundant, five = make_classification(n, COLUMNS, n_informative=10, n_classes=5, random_state=0)
     return {
         "generate": partial(qpsvm.generate, "overlapping", n, COLUMNS),
         "as_dataset": partial(qpsvm.as_dataset, X, y),
         "solve": partial(qpsvm.solve, SOFT, X, y),
+        "solve, not separable": partial(qpsvm.solve, qpsvm.HardMargin(), redundant, five > 0),
+        "solve, five classes": partial(qpsvm.solve, SOFT, redundant, five, multiclass="ovr"),
+        "read_dataset": partial(qpsvm.read_dataset, f"{n}.csv"),
+        "explain": partial(qpsvm.explain, SOFT, X, y),
         "SVMClassifier.fit": partial(qpsvm.SVMClassifier().fit, X, y),
         "path, 5 values": partial(qpsvm.path, X, y, [0.01, 0.1, 1, 10, 100]),
         "tune": partial(qpsvm.tune, X, y),
@@ -58,6 +68,7 @@ def native_calls(n: int) -> Calls:
         "audit, LinearSVC": lambda: qpsvm.audit(model, X, y).excess,
         "predict": partial(found.predict, X),
         "plot": partial(draw, found),
+        "plot_separators": lambda: qpsvm.plot_separators([model], X, y, ax=Figure().subplots()),
         "save": partial(found.save, "model.qpsvm"),
         "load": partial(qpsvm.load, "model.qpsvm"),
         "quadratic_program": partial(qpsvm.quadratic_program, SOFT, X, y),
@@ -75,6 +86,8 @@ def cvxpy_calls(n: int) -> Calls:
         "solve, RBF": partial(qpsvm.solve, qpsvm.SoftMarginDual(kernel=qpsvm.RBF(0.05)), X, y),
         "compare, Clarabel": partial(qpsvm.compare, X, y, solvers=["clarabel"]),
         "compare": partial(qpsvm.compare, X, y),
+        "path, whole": partial(qpsvm.path, X, y),
+        "exact": lambda: qpsvm.solve(SOFT, X, y).exact().theta,
         "loocv": partial(qpsvm.loocv, SOFT, X, y),
         "check_problem": lambda: qpsvm.check_problem(problem).ok,
         "benchmark, native": partial(qpsvm.benchmark, (X, y), SOFT, ["native"]),

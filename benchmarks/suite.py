@@ -1,4 +1,4 @@
-"""Run the quick suite on the open solvers, for docs/benchmarking.md."""
+"""Run the quick suite on the open solvers, for docs/performance.md."""
 
 from sections import PERFORMANCE, markdown_table, this_machine_line, write_section
 
@@ -24,7 +24,7 @@ def main() -> None:
         for solver, rows in summary.groupby("solver", sort=False)
     )
     section = f"{markdown_table(header, lines)}\n\n{this_machine_line()}"
-    write_section("suite", section, PERFORMANCE.with_name("benchmarking.md"))
+    write_section("suite", section)
     write_figure(
         benchmark_figure(result, "profile"), PERFORMANCE.with_name("figures") / "suite.svg"
     )

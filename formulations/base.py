@@ -84,7 +84,14 @@ class Answer:
 
 @dataclass(frozen=True, eq=False)
 class Declaration:
-    """A formulation written out on data: the cvxpy problem, and how to read it once solved."""
+    """A formulation written out on data.
+
+    Attributes:
+        problem: The cvxpy problem.
+        variables: Its variables, by name.
+        constraints: Its constraints, by name.
+        read: Call it once the problem is solved, for `theta`, `theta0` and `alpha`.
+    """
 
     problem: cp.Problem
     variables: Mapping[str, cp.Variable]

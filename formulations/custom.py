@@ -24,18 +24,10 @@ if TYPE_CHECKING:
 
 @dataclass_transform(frozen_default=True)
 class Custom(Formulation):
-    """min R(θ) + C·Σ wₜ·ℓ(1 − mₜ).  Subclass it, and annotate the parameters as in a dataclass.
+    """Your own formulation: min R(θ) + C·Σ wₜ·ℓ(1 − mₜ).
 
-    class Elastic(qpsvm.Custom):
-        C: float = 1.0
-
-        def penalty(self, theta):
-            return cp.norm1(theta) + cp.sum_squares(theta)
-
-        def loss(self):
-            return qpsvm.losses.pinball(0.3)
-
-    For what is not a loss and a penalty, write `build` in their place.
+    Subclass it, annotate the parameters as in a dataclass, and write `penalty`, `loss` or both.
+    C is your parameter of that name, or 1. For any other convex problem, write `build`.
     """
 
     lists_by_name = True

@@ -5,7 +5,7 @@ from numbers import Real
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message names the cause and the place."""
+    """Input that cannot be used. It is a `ValueError`, and names the cause and the place."""
 
 
 def require_positive(name: str, value: object, why: str = "", *, infinite: bool = False) -> None:

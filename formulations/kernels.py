@@ -105,7 +105,10 @@ class _Scaled(Kernel):
 
 @dataclass(frozen=True)
 class RBF(_Scaled):
-    """K(x, z) = exp(−γ‖x − z‖²)."""
+    """K(x, z) = exp(−γ‖x − z‖²).
+
+    gamma="scale" is 1/(d·variance of X), with sample weights counted as repeats, and "auto" is 1/d.
+    """
 
     gamma: Gamma = "scale"
     ignores_shifts = True

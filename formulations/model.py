@@ -16,10 +16,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Model(Examples):
-    """The data (`X`, `y`, `weights`, `extra`, `n`, `d`) and the unknowns, as cvxpy expressions.
+    """What a formulation is written with: the `m` of `Custom.build` and of `subject_to`.
 
-    The unknowns are `theta`, `theta0`, and `margins`, which are yₜ(θ·xₜ + θ₀). The other fields
-    let a solver see better-scaled variables, and leave the problem as it is written.
+    Attributes:
+        X: The rows that have any weight, with `y` (±1), `weights`, `n` and `d`.
+        extra: What was given as `extra=`, by name. It follows the rows through every split.
+        theta: θ, as a cvxpy expression.
+        theta0: θ₀, which is the constant 0 with `offset=False`.
+        margins: yₜ(θ·xₜ + θ₀). Prefer it to writing the product out, since it is centred and
+            scaled for the solver.
     """
 
     offset: bool

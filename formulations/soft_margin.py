@@ -1,4 +1,4 @@
-"""The soft margin and its dual: points may enter the band, at a price C."""
+"""The soft margin and its dual: points may lie inside the margin, at a price C."""
 
 import math
 from dataclasses import dataclass

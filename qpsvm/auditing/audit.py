@@ -65,9 +65,7 @@ def audit(
             raise
         try:
             return _audit_estimator(last, refitted, y, sample_weight, tol)
-        except (
-            InputError
-        ):  # its support vectors are not among the rows, so there is nothing to judge
+        except InputError:  # its support vectors are not among the rows
             raise InputError(f"cannot tell. {PIPELINE_DOUBT}") from None
     if verdict.ok:
         return verdict

@@ -23,11 +23,18 @@ def check(
     decimals: int | None = None,
     **options: Unpack[DataOptions],
 ) -> Verdict:
-    """Judge (θ, θ₀), α, or both as an answer to `formulation` on the data.
+    """Judge an answer to a formulation, wherever it came from.
 
-    α has one value per row, scaled as a solution's is. Every part that is given must be right; a
-    part left out gets its best value. `decimals` also accepts the optimum rounded to that many
-    places. The other arguments are those of `solve`.
+    Every part that is given must be right, and a part that is left out gets its best value. The
+    other keywords are those of `solve`.
+
+    Args:
+        theta: θ. A formulation with a kernel takes α in its place.
+        theta0: θ₀.
+        alpha: A value for each row, scaled as `Solution.alpha` is, without the label's sign.
+        slack: ξ. It fails if it is further than 10√tol from max(0, 1 − mₜ).
+        decimals: Also accept an optimum that was correctly rounded to this many places. Any
+            optimal θ₀ or α counts, but with a kernel only the α that `solve` finds.
     """
     require_formulation(formulation)
     data = require_two_classes(any_data(formulation, X, y, options))

@@ -18,7 +18,13 @@ _WORST_FIRST = ("not optimal", "not verified", "cannot tell")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdicts(text.Printed):
-    """A `Verdict` for each of the two-class problems that a model is made of, by name."""
+    """The verdicts on a model that is made of several two-class problems.
+
+    Attributes:
+        parts: A `Verdict` for each problem, by name.
+        ok: Whether every part is optimal.
+        verdict: That of the worst part.
+    """
 
     parts: Mapping[str, Verdict]
 

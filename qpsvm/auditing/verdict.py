@@ -25,8 +25,19 @@ _MOST_DECIMALS = 15
 class Verdict(text.Printed):
     """Whether an answer is optimal and, if it is not, by how much and why.
 
-    What needs the optimum is computed when first read or printed. A verified answer stands as the
-    optimum itself, so it needs no solve. Where there is no optimum, those attributes are None.
+    What needs the optimum is solved for when it is first read, and is None if there is no optimum.
+    An answer that is verified at the default `tol` stands as the optimum itself.
+
+    Attributes:
+        ok: Whether the answer is optimal, by the same test as `solve` uses.
+        verdict: "optimal", "not optimal", "not verified" or "cannot tell".
+        kkt: Each condition.
+        objective: The classifier's primal objective. It is ∞ if a constraint is broken.
+        excess: (objective − optimum) / optimum.
+        distance: ‖θ − θ*‖. With a kernel it is measured in the feature space.
+        changed_predictions: How many training rows the optimum labels differently.
+        diagnosis: What went wrong, where that can be told.
+        optimum: The optimum, as a `Solution`.
     """
 
     judge: Judge

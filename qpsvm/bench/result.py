@@ -34,6 +34,18 @@ _LEVELS = {"1e-3": 1e-3, "1e-6": 1e-6, "1e-9": 1e-9}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Benchmark(text.Printed):
+    """A finished benchmark.
+
+    Attributes:
+        table: A DataFrame with a line for each cell. Its columns are the attributes of `Row`.
+        summary: For each solver, the cells solved and two means of `seconds`. The geometric mean
+            is over the problems that it can pose. The shifted one charges the limit for the
+            others, and adds 10 ms to each time and takes it off the mean. `relative` is that over
+            the best solver's.
+        honesty: How often each solver's own status was true.
+        traces: The true error against time, of the iterates or of the solve at each tolerance.
+    """
+
     rows: tuple[Row, ...]
     machines: tuple[Machine, ...]
     resumed: int  # how many of the rows were found in the store
@@ -111,14 +123,13 @@ class Benchmark(text.Printed):
         return records | {"machines": list(map(asdict, self.machines)), "resumed": self.resumed}
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write the table."""
         with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
             writer.writerow(_COLUMNS)
             for row in self.rows:
-                cells = (
-                    None if each != each else each for each in attrgetter(*_COLUMNS)(row)
-                )  # NaN
-                writer.writerow(map(text.spreadsheet_safe, cells))
+                cells = map(text.spreadsheet_safe, attrgetter(*_COLUMNS)(row))
+                writer.writerow(each if each == each else None for each in cells)  # NaN is blank
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """One self-contained page, with every kind of picture and every cell."""
@@ -127,7 +138,7 @@ class Benchmark(text.Printed):
         write_benchmark_page(self, path)
 
     def plot(self, kind: str = "profile") -> Figure:
-        """Draw "profile", "convergence", "scaling" or "accuracy"."""
+        """Draw "profile", "convergence" (of up to 36 problems), "scaling" or "accuracy"."""
         from qpsvm.display.bench_plots import benchmark_figure
 
         return benchmark_figure(self, kind, on_screen=True)

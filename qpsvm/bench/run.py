@@ -55,24 +55,25 @@ def benchmark(
 ) -> Benchmark:
     """Time each solver on each formulation of each data set, and judge what it returns.
 
-    data: a pair (X, y), a `Dataset` or a file; a list of them; or a mapping by name.
-    formulations: one, a list, a mapping by name, or a function from a `Dataset` to any of those.
-        The default is `SoftMargin(C=1)`. A `WarmSequence` is a list of C as one problem.
-    suite: "quick" or "full", in place of those two. Without data it is the quick one.
-    solvers: names ("native", "libsvm", "liblinear", "rehline", any of cvxpy's, "qp-osqp",
-        "mine.py:solve") and functions, in a list or a mapping by name.
-    dual_on: "gram" or "factor", for the solvers that are given a dual as matrices.
-    accuracy: relative errors to reach, each at the solver's loosest tolerance that does.
-        None runs the solver at its defaults, and calls an error up to 1e-6 right.
-    time_limit: seconds for one solve, by default 60, which a wrong answer is charged.
-    repeats: timed solves after the warm-up.
-    long_run: a first solve longer than this many seconds is not repeated, and gives the time.
-    race: stop a solver once it has clearly lost to another on the same problem and accuracy.
-    threads: for each solver. memory_limit: gigabytes for each worker.
-    jobs: cells at a time on this machine. scheduler: a Dask address to run them at instead.
-    store: a file that keeps each row as it finishes. Cells found there are not measured again,
-        except for the solvers named in `redo`.
-    progress: called with the cells done, their total, and the row just measured (at first, None).
+    Args:
+        data: A pair (X, y), a `Dataset` or a file; a list of them; or a mapping by name.
+        formulations: One, a list, a mapping by name, or a function from a `Dataset` to any of
+            those. The default is `SoftMargin(C=1)`.
+        solvers: Names and functions, in a list or a mapping by name.
+        suite: "quick" or "full", in place of data. Without data it is the quick one.
+        accuracy: Relative errors to reach. None runs each solver at its defaults.
+        dual_on: "gram" or "factor", for the solvers that are given a dual as matrices.
+        time_limit: Seconds for one solve or sequence; 60 by default.
+        repeats: Timed solves after the warm-up.
+        long_run: A first solve longer than this many seconds is not repeated, and gives the time.
+        race: Stop a solver at twice the time of the fastest so far on that problem.
+        threads: For BLAS, OpenMP, Numba and Rayon.
+        memory_limit: Gigabytes for each worker; by default most of what is free.
+        jobs: Cells at a time on this machine. More are quicker, but disturb each other's timings.
+        scheduler: A Dask address to run the cells at.
+        store: A file that keeps each row as it finishes. Cells found there are not measured again.
+        redo: Solvers to measure again even so.
+        progress: Called with the cells done, their total, and the row just measured or None.
     """
     standard = None if data is not None and suite is None else suite_named(suite or "quick")
     if standard is not None:

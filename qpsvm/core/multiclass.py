@@ -42,7 +42,15 @@ class JointScores:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MulticlassSolution(Classifier):
-    """One classifier of several classes. `parts` holds a `Solution` for each problem, by name."""
+    """One classifier of several classes. It predicts, prints and saves as a `Solution` does.
+
+    Attributes:
+        parts: A `Solution` for each two-class problem, by name.
+        status: That of the worst part, so it is `optimal` only if every part is.
+        classes: The labels, in ascending order.
+        support: The rows with αₜ ≠ 0 in any part.
+        zero_one_risk: The weighted share of training rows that get a wrong class.
+    """
 
     formulation: Formulation
     data: Dataset

@@ -54,11 +54,20 @@ class Condition:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(text.Printed):
-    """A verdict with its conditions. `report["stationarity"]` gets one by name.
+    """What the check found, condition by condition.
 
-    `absolute_gap` bounds how far the objective is from the optimum, rounding included. `gap` is
-    what was measured of it, over `scale`.
-    `undecided` is the reason when there is no verdict, and such a report is never `ok`.
+    `report["stationarity"]` gives one condition, with its `residual`, `limit`, `ok` and
+    `worst_rows`. Rows count from 0.
+
+    Attributes:
+        ok: Whether the answer is verified. `verdict` says that in a sentence.
+        gap: The duality gap as it was measured, relative to the objective.
+        absolute_gap: A true bound on the objective's error, rounding included.
+        theta_bound: A true bound on ‖θ − θ*‖.
+        rests_on: What the verdict rests on, such as a proof.
+        by_rounding: Whether the answer is a proved optimum that was rounded to float64.
+        undecided: The reason, when there is no verdict. Such a report is never `ok`.
+        details: Every condition on every constraint.
     """
 
     ok: bool

@@ -35,13 +35,21 @@ _BLOCK_ROWS = 1 << 14
 
 
 class Status(StrEnum):
-    """How a solve ended. The check decides it, never the solver."""
+    """How a solve ended. The check decides it, never the solver. It compares equal to its text.
+
+    Attributes:
+        OPTIMAL: Every KKT condition holds.
+        NOT_SEPARABLE: The hard margin has no answer, and the solution's `witness` proves it.
+        INACCURATE: The solver finished, and its answer is not verified.
+        LIMIT: Time or iterations ran out. The best answer so far is kept, with its true gap.
+        FAILED: The solver left nothing to check.
+    """
 
     OPTIMAL = "optimal"
-    NOT_SEPARABLE = "not_separable"  # proved, by `Solution.witness`
-    INACCURATE = "inaccurate"  # the solver finished, and its answer is not verified
-    LIMIT = "limit"  # time or iterations ran out first
-    FAILED = "failed"  # the solver gave nothing to check
+    NOT_SEPARABLE = "not_separable"
+    INACCURATE = "inaccurate"
+    LIMIT = "limit"
+    FAILED = "failed"
 
     @property
     def is_settled(self) -> bool:
@@ -132,8 +140,26 @@ def _linear_scores(theta: Array, theta0: float, X: Matrix) -> Array:
 class Solution(Classifier):
     """A classifier sign(θ·x + θ₀) with its multipliers and its check, or the reason there is none.
 
-    Under the penalty ½‖θ‖², α is scaled so that θ = Σαₜyₜxₜ. `objective` is in the formulation's
-    own units. A solution from `load` has no training rows, and so no `margins`.
+    Attributes:
+        status: How the solve ended. `message` says what to try if it is not `optimal`.
+        kkt: The check. `raw_kkt` is the check of the solver's answer before the polish.
+        theta: θ. With a kernel it is None, and `expansion` holds the support `vectors`, their
+            `rows` and their `coefficients` αₜyₜ.
+        theta0: θ₀, the middle of `theta0_interval`, which holds all the optimal ones.
+        alpha: The rows' multipliers. Under ½‖θ‖² they are scaled so that θ = Σαₜyₜxₜ.
+        alpha_unique: False if the rows on the margin are dependent, so other α may be optimal.
+        support: The rows with αₜ ≠ 0. There is no cut-off, since zeros are exact.
+        objective: In the formulation's own units.
+        margin: 1/‖θ‖, which is one over `theta_norm`.
+        margins: Each row's mₜ. `slack` is its ξₜ, and `distances` its mₜ/‖θ‖.
+        points: A DataFrame with each row's label, margin, distance, α, slack and role.
+        zero_one_risk: The weighted share of mistakes. `hinge_risk` is the mean hinge loss.
+        witness: The weights that prove `not_separable`.
+        margin_bound: If no separator was found or refuted, no margin is wider than this.
+        multipliers: Those of a formulation's own constraints, by name. A cone's parts are laid
+            end to end. `variables` has the values of its own variables.
+        solver: The solver that ran, for `seconds`. `methods` lists the native methods.
+        rows_seen: How many rows a cvxpy solver was given.
     """
 
     formulation: Formulation
@@ -149,17 +175,16 @@ class Solution(Classifier):
     margins: Array | OrNone = None  # mₜ = yₜ(θ·xₜ + θ₀)
     objective: float | OrNone = None
     kkt: Report | OrNone = None
-    raw_kkt: Report | None = None  # the check of the solver's answer before the polish
+    raw_kkt: Report | None = None
     witness: Array | None = None
-    margin_bound: float | None = None  # with no separator found: no margin is wider than this
+    margin_bound: float | None = None
     multipliers: Mapping[str, Array] | OrNone = _AmongTies()
-    expansion: Expansion | None = None  # with a kernel, in place of θ
-    variables: Mapping[str, Array] = field(default_factory=dict)  # a formulation's own, by name
+    expansion: Expansion | None = None
+    variables: Mapping[str, Array] = field(default_factory=dict)
     shortfalls: Array | None = None  # of a formulation's own margin, where they are not 1 − mₜ
-    methods: tuple[str, ...] = ()  # the native ones that ran, in order
-    rows_seen: int | None = None  # how many rows a named solver was given
-    # False if the rows on the margin are linearly dependent, so that other α may be optimal. None
-    # without a verified α, under an L1 term, or if those rows are too many to tell.
+    methods: tuple[str, ...] = ()
+    rows_seen: int | None = None
+    # None without a verified α, under an L1 term, or if the rows on the margin are too many.
     alpha_unique: bool | OrNone = _AmongTies()
     break_ties: Callable[[Solution], Mapping[str, Any]] | None = None  # gives those three fields
 
@@ -280,7 +305,8 @@ class Solution(Classifier):
         """Draw the rows with the boundary or, if `kind` is "alpha", α against the margin.
 
         `arrow`, `equations` and `bracket` add θ, the three lines' equations and the margin's width.
-        `labels` is True for the rows' numbers, "alpha", or a text for each row.
+        They need a straight boundary. `labels` is True for the rows' numbers, "alpha", or a text
+        for each row, of which up to 300 may be other than None.
         """
         from qpsvm.display.callouts import Callouts
         from qpsvm.display.panels import plot_solution

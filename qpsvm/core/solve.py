@@ -51,23 +51,28 @@ def solve(
     standardize: bool = False,
     features: Callable[[Any], Any] | None = None,
 ) -> Solution | OrSeveral:
-    """Solve `formulation` on the data, and check the answer from the data.
+    """Solve a formulation on the data, and check the answer from the data.
 
-    X is an array, a sparse matrix, a DataFrame or a `Dataset`. y holds any two labels; the greater
-    is +1 unless `positive` names a class, and `classes` keeps the rows of a pair. `extra` holds
-    more data for each row, by name, for a formulation of your own. `features` maps X to φ(X),
-    after any standardizing; the solution maps new rows the same way.
+    Bad input raises `InputError`. A solve that ends badly still returns, with its status.
 
-    X may also be a Dask array or DataFrame, for a loss and a penalty with no kernel. It is read in
-    a few passes and never loaded, and the solution's α and margins are Dask arrays.
-
-    `multiclass` takes any number of classes, in pairs ("ovo") or each against the rest ("ovr").
-    The result is then a `MulticlassSolution`, with a verified `Solution` for each part.
-
-    `solver` is "auto", "native" or one of cvxpy's, which is never swapped for another.
-    `warm_start` is a solution on the same rows, for the native solver.
-
-    Bad input raises `InputError`. A solve that ends badly returns, with its status.
+    Args:
+        formulation: The problem, such as `SoftMargin(C=1)`.
+        X: An array, a sparse matrix, a DataFrame, a `Dataset`, or a Dask array or DataFrame.
+        y: A label for each row. Of two labels, the greater is +1.
+        solver: "auto", "native", or one of cvxpy's, which is never swapped for another.
+        tol: The largest relative duality gap that counts as optimal; 1e-8 by default.
+        time_limit: Seconds. The best answer so far is kept when they run out.
+        polish: Whether a cvxpy solver is helped. If not, it gets all the rows, once.
+        warm_start: A solution on the same rows, for the native solver to start from.
+        sample_weight: A row of weight w counts as if it stood w times.
+        class_weight: A factor on the weights for each label, or "balanced". It has no part in
+            standardizing or in γ. It may name an absent class once it names all the others.
+        positive: The class that is +1. It is set against all the others.
+        classes: A pair of classes. Only their rows are kept, with their own row numbers.
+        multiclass: "ovo" or "ovr". The result is then a `MulticlassSolution`.
+        extra: More data for each row, by name, for a formulation of your own.
+        standardize: Give each column mean 0 and variance 1. θ is then in the new units.
+        features: A function from X to φ(X). It runs after standardizing, and on new rows too.
     """
     began = perf_counter()
     goal, solver = Goal.starting_now(tol, time_limit, polish), solver_name(solver)
@@ -133,7 +138,7 @@ def solved_in_chunks(passes: Passes, solver: str, goal: Goal, earlier: Any = Non
 def declare(
     formulation: Formulation, X: Any, y: Any = None, **options: Unpack[DataOptions]
 ) -> Declaration:
-    """The formulation's cvxpy `.problem` on this data, with its `.variables` and `.constraints`.
+    """Write the formulation out as a cvxpy problem on this data, without solving it.
 
     The keywords are those of `solve`. Rows with no weight are left out.
     """

@@ -24,9 +24,10 @@ _MOST_DENSE_CELLS = 1 << 22
 
 @dataclass(frozen=True, eq=False, repr=False)
 class QuadraticProgram(text.Printed):
-    """min ½xᵀPx + qᵀx  subject to  l ≤ Ax ≤ u.  A dual is negated, to make it a minimization.
+    """min ½xᵀPx + qᵀx  subject to  l ≤ Ax ≤ u, in the attributes `P`, `q`, `A`, `l` and `u`.
 
-    The first rows of A are the constraints, named in `rows`; each later one bounds one variable.
+    A dual is negated, to make it a minimization. The first rows of A are the constraints, named in
+    `rows`. Each later one bounds one variable.
     """
 
     title: str

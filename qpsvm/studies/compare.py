@@ -50,7 +50,19 @@ _OWN_SOLVERS = {"integer": ["scip"], "baseline": ["perceptron"]}
 class Comparison(text.Printed):
     """Every formulation on every solver, grouped by the problem that they pose.
 
-    A perceptron's row is a baseline: it is in no group, and has no say in `agree`.
+    Groups are lettered A, B, D and so on, since C is taken. A perceptron's row is in no group.
+
+    Attributes:
+        agree: Whether in every group all rows are verified with the same θ and interval of θ₀, or
+            all are proved not separable. Different α are no disagreement.
+        disagree: Whether two verified answers differ. A row that ran out of time is "unfinished",
+            and makes `agree` false without making this true.
+        notes: A sentence on each group, and on how each differs from the first.
+        solutions: The solution of each row.
+        table: A DataFrame with `group`, `formulation`, `name`, `solver`, `status`, `objective`,
+            `common_objective`, `theta`, `theta0`, `margin`, `training_error`, `support_vectors`,
+            `rows_seen`, `raw_gap`, `gap`, `seconds`, `angle` (to the first group's θ) and
+            `distance` (of θ from the best in its group, relative).
     """
 
     solutions: tuple[Solution, ...]
@@ -204,13 +216,19 @@ def compare(
     echo: Callable[[str], None] | None = None,
     **options: Unpack[DataOptions],
 ) -> Comparison:
-    """Solve each formulation's own problem with each solver, and say which agree.
+    """Solve each formulation's own problem with each solver, and say which answers agree.
 
-    `compare(X, y)` takes all five, at each `C` (by default 1) and the matching λ. `time_limit` is
-    for each row, and 30 seconds by default. The solvers default to Clarabel and OSQP; HiGHS or SCS
-    stands in where OSQP does not suit. `baseline` adds the perceptron, with the first formulation's
-    offset and kernel. `echo=print` shows each row as it finishes. The other keywords are those of
-    `solve`.
+    The other keywords are those of `solve`.
+
+    Args:
+        formulations: A list. `compare(X, y)` takes the five standard ones.
+        solvers: By default Clarabel beside OSQP for a quadratic program, beside HiGHS for a linear
+            one and beside SCS for one with cones, if those are installed.
+        C: For the five, one value or a list; 1 by default. λ is matched to it.
+        time_limit: Seconds for each row of the table; 30 by default.
+        baseline: Add the perceptron, with the first formulation's offset and kernel.
+        progress: Called with the name of each solve as it starts.
+        echo: Called with each printed row as it finishes. `print` will do.
     """
     if isinstance(formulations, Formulation):
         formulations = [formulations]

@@ -31,19 +31,28 @@ from qpsvm.studies.jobs import run_all, worker_count
 
 
 class SVMClassifier(ClassifierMixin, BaseEstimator):
-    """The soft-margin SVM, solved exactly and checked.
+    """The soft-margin SVM as a scikit-learn classifier, solved exactly and checked.
 
-    `C=inf` is the hard margin. `kernel` is "linear", "rbf", "poly" or "precomputed", with `gamma`,
-    `degree` and `coef0` as in `SVC`; or a qpsvm kernel, or a function of two matrices.
-    Several classes go each against the rest or, with `multiclass="ovo"`, in pairs as in `SVC`.
-    `n_jobs` shares those problems out. The other parameters are those of `solve`.
+    A fit that is not verified gives a `ConvergenceWarning`. One that finds no classifier raises
+    `InputError`. The other parameters are those of `solve`.
 
-    `formulation` takes the place of the soft margin, and so of C, the kernel and the offset. Its
-    settings, and its kernel's, are parameters such as `formulation__C` and `formulation__gamma`.
+    Args:
+        C: The price of slack, as in `SVC`. `inf` is the hard margin.
+        formulation: Any other formulation. It brings its own C, kernel and offset, which a search
+            varies as `formulation__C`, `formulation__gamma` and so on.
+        kernel: "linear", "rbf", "poly" or "precomputed", with `gamma`, `degree` and `coef0` as in
+            `SVC`. A qpsvm kernel or a function of two matrices also works.
+        offset: Whether to fit the intercept, which is never penalized.
+        n_jobs: Workers for the parts, when there are more than two classes.
 
-    `coef_`, `intercept_`, `dual_coef_`, `support_`, `support_vectors_` and `n_support_` are as in
-    `SVC`, with a line per problem when there are several. `kkt_` is the check, or a tuple of them.
-    A fit that is not verified warns; one that finds no classifier raises.
+    Attributes:
+        classes_: The labels that have any weight, in ascending order.
+        coef_: θ, with a line for each part. It exists for the linear kernel, and is dense.
+        intercept_: θ₀ for each part.
+        support_: The rows with α ≠ 0 in any part, grouped by class. `support_vectors_` holds those
+            rows, and `n_support_` counts them by class.
+        dual_coef_: αy with a line for each part, so `coef_` is `dual_coef_ @ support_vectors_`.
+        kkt_: The check, or a tuple of them if there are several parts.
     """
 
     def __init__(

@@ -213,7 +213,7 @@ def _difference_in_costs(first: tuple[CommonForm, Group], other: tuple[CommonFor
         return f"it has another C, {other[0].C:.12g} against {first[0].C:.12g}{hint}"
     if stiff_group.not_separable:
         return "the data is not separable, so the hard margin has no answer and the soft one does"
-    reason = "the soft margin lets rows enter the band at a price"
+    reason = "the soft margin lets rows inside the margin at a price"
     best = stiff_group.best
     if best is None or best.alpha is None or best.status is not Status.OPTIMAL:
         return reason

@@ -27,12 +27,21 @@ _ZERO_SCORE = 1e-12  # relative to the terms that a score is the sum of
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LeaveOneOut(text.Printed):
-    """Which rows are misclassified when each is left out. Rows are numbered as the user's are."""
+    """Which rows are misclassified when each is left out.
 
-    solution: Solution  # on all the rows
+    Attributes:
+        errors: How many are, or None unless every row has a verdict. `mistakes` lists them.
+        error_rate: Their weighted share.
+        bound: The number of support vectors.
+        refits: How many rows needed a solve of their own.
+        unverified: The rows with no verdict. `ok` says that there are none, and `message` why.
+        solution: The solve on all the rows.
+    """
+
+    solution: Solution
     mistakes: Indices
-    unverified: Indices  # rows with no verdict, for lack of time or of a verified solve
-    refits: int  # how many rows needed a solve of their own
+    unverified: Indices
+    refits: int
     out_of_time: bool = False
 
     @property

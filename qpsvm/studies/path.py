@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Path(text.Printed, Sequence[Solution]):
-    """A solution for each of `values`, in the order that they were given."""
+    """A sequence of solutions, one for each of `values` in the order given, with a `table`."""
 
     values: tuple[Any, ...]
     solutions: tuple[Solution, ...]

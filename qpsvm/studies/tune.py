@@ -72,21 +72,26 @@ def tune(
     time_limit: float | None = None,
     **options: Unpack[DataOptions],
 ) -> Tuning:
-    """Choose settings by validation error; a tie goes to more regularization.
+    """Choose settings on held-out rows, refit the choice, and test it once.
 
-    `grid` gives values for any settings of the formulation or its kernel, and `Cs` and `lams` are
-    short for those two. With none, C or λ is varied, and so is an RBF kernel's gamma="scale".
-    `scoring`, a scikit-learn scorer or its name, takes the place of the error. `groups` has a
-    value for each row: rows that share one stay in the same part.
+    The other keywords are those of `solve`, and `time_limit` is for each solve.
 
-    `tune(X, y)` takes the soft margin, or with `lams` the hinge form. The rows are split 60/20/20,
-    stratified. `folds` cross-validates on the rows outside the test part instead: it is a number,
-    a scikit-learn splitter, or pairs of training and validation rows, which leave the rest for the
-    test. Standardizing and the means for missing cells are fitted on each training part.
-    `time_limit` is for each solve.
-    The other keywords are those of `solve`.
-
-    The choice is refitted on every row outside the test part, and only then is that part read.
+    Args:
+        formulation: `tune(X, y)` takes the soft margin or, with `lams`, the hinge form.
+        Cs: Values of C. With no grid at all, 13 from 0.001 to 1000. `inf` is the hard margin.
+        lams: Values of λ. For the hinge form with no grid, 13 from 1 to 1e-6.
+        grid: Values for any settings of the formulation or its kernel, by name. With no grid at
+            all, an RBF kernel's gamma="scale" is also varied, from 1/16 to 16 times that.
+        scoring: A scikit-learn scorer or its name. The highest mean over the folds wins. It sees
+            two classes as ±1, and the sample weights but not the class weights.
+        groups: A value for each row. Rows that share one stay in the same part.
+        folds: Cross-validate on the rows outside the test part. It is a number of stratified
+            folds, a scikit-learn splitter, or pairs of training and validation positions. With
+            pairs, the test part is the rows that no pair holds.
+        validation_size: A share of all the rows; 0.2 by default.
+        test_size: Likewise. 0 keeps no test part.
+        seed: Fixes the split and the folds.
+        n_jobs: Workers, as in joblib.
     """
     if is_left_out(formulation):
         default = SoftMargin() if lams is None else RegularizedHinge(1.0)

@@ -61,9 +61,18 @@ def best_of(candidates: tuple[Candidate, ...]) -> tuple[Candidate, ...]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuning(text.Printed):
-    """The candidates, most regularized first, and the chosen one refitted.
+    """What `tune` tried, and the choice refitted.
 
-    `solution` is trained on every row outside the test part; None if nothing could be chosen.
+    Attributes:
+        params: The choice, by name. `C`, `lam` and `validation_error` are those of the choice.
+        ties: Every value that did best. The first is the choice.
+        solution: The choice, refitted on every row outside the test part.
+        test_error: Its error on the test part, and `test_score` its score. They are None with no
+            test part, or if the refit was not verified.
+        confusion: `counts` and `recall` on the test part or, with none, on the validation rows.
+        table: Each point's status and errors. `candidates` has them as records.
+        split: `folds`, `development` and `test`, as positions in the data.
+        ok: Whether every solve was verified. `message` says what to know about the choice.
     """
 
     data: Dataset

@@ -42,10 +42,15 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WholePath(text.Printed):
-    """Between `breakpoints`, θ and α are linear in C. `at` gives the verified solution at any C.
+    """The hinge's optimum at every C. Between two breakpoints, θ and α are linear in C.
 
-    `end` is "hard margin" or "last change" if the path is `complete`, and otherwise "budget",
-    "time limit" or "rounding". `message` says that in words.
+    Attributes:
+        breakpoints: The values of C at which some row changes its role.
+        changes: For each breakpoint, each such `row` with its role `before` and `after`.
+        table: The margin at each breakpoint, and the counts of rows just after it.
+        complete: Whether the path was followed to its end.
+        end: "hard margin" or "last change" if it was, and otherwise "budget", "time limit" or
+            "rounding". `message` says that in words.
     """
 
     formulation: Formulation

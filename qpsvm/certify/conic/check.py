@@ -94,10 +94,16 @@ class Certificate:
 def check_problem(
     problem: cp.Problem, *, tol: float = 1e-6, names: Mapping[str, cp.Constraint] | None = None
 ) -> Report:
-    """Judge the values that `problem`'s variables and multipliers hold, and leave them as they are.
+    """Judge the values that a convex problem's variables and multipliers hold now.
 
-    Every residual is relative and must be at most `tol`. The report calls each constraint by its
-    key in `names`, or else by its position.
+    The problem need not be an SVM, and it is left as it is. Its constraints may be equalities,
+    inequalities, `SOC`, `PSD`, `ExpCone`, `PowCone3D` and `PowConeND`. With any other, with integer
+    or complex variables, or with a value missing, the report's `undecided` gives the reason.
+
+    Args:
+        problem: A cvxpy problem that has been solved.
+        tol: The most that each relative residual may be.
+        names: What the report should call the constraints. By default it numbers them.
     """
     if not isinstance(problem, cp.Problem):
         raise InputError(f"check_problem needs a cvxpy Problem, not a {type(problem).__name__}")

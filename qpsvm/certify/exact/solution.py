@@ -39,7 +39,11 @@ numbers.Rational.register(_Reduced)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ExactSolution(text.Printed):
-    """The optimum as `Fraction`s, or the `witness` that there is none. Vectors hold objects."""
+    """The optimum as `Fraction`s, or the `witness` that there is none.
+
+    It has `status`, `theta`, `theta0`, `theta0_interval`, `alpha`, `support`, `objective` and
+    `gap`. Vectors are arrays of objects.
+    """
 
     _solution: Solution
     _optimum: Optimum

@@ -21,25 +21,42 @@ class Missing(StrEnum):
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field is also a command option: `one_hot` is `--one-hot`, and `precomputed`
-    is `--kernel precomputed`.
+    """How to read a file. Each field is also an option of the command, as `--one-hot` is.
 
-    A column is given by its name or by its number, counted from 1. None means: see from the file.
+    A column is given by its name or by its number, counted from 1. What is left as None is told
+    from the file. An option that does not apply to the file's format is refused.
+
+    Attributes:
+        label: The label column; by default the last one that is not dropped.
+        drop: Columns to leave out.
+        keep: Columns to use as features, although they look like row ids.
+        one_hot: Columns that become a 0/1 feature for each value. "all" is every text column.
+        missing: "error", "drop-rows" (the rest keep their numbers) or "mean" (of the training
+            rows). By default it is an error, unless the model was trained otherwise.
+        delimiter: One character, "tab" or "space".
+        decimal: "." or ",".
+        header: Whether the first row holds names.
+        encoding: Such as "cp1252". UTF-8 may have a byte-order mark.
+        index_base: The index of a LIBSVM file's first feature: 0 or 1.
+        sheet: The sheet of an Excel file that has several.
+        ignore_case: Whether `Cat` and `cat` are one value. By default categories stay apart, and
+            labels are merged only if that leaves exactly two classes.
+        precomputed: Whether a LIBSVM file may be a kernel file. It is `--kernel precomputed`.
     """
 
     label: str | None = None
     drop: Sequence[str] = ()
-    keep: Sequence[str] = ()  # features that look like row ids
-    one_hot: Sequence[str] = ()  # "all" stands for every text column
-    missing: Missing | str | None = None  # an error, unless a model was trained otherwise
+    keep: Sequence[str] = ()
+    one_hot: Sequence[str] = ()
+    missing: Missing | str | None = None
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
     encoding: str = "utf-8"
-    index_base: int | None = None  # the index of a LIBSVM file's first feature
-    sheet: str | None = None  # of an Excel file
-    ignore_case: bool | None = None  # of categories and labels
-    precomputed: bool = False  # whether a LIBSVM file may be one of its kernel files
+    index_base: int | None = None
+    sheet: str | None = None
+    ignore_case: bool | None = None
+    precomputed: bool = False
 
     def __post_init__(self) -> None:
         for name in ("drop", "keep", "one_hot"):
