@@ -98,3 +98,17 @@ def assert_close(found, expected, tol=1e-6):
 def hear_ctrl_c():
     """For a child process: one started from a background job inherits a deaf ear for SIGINT."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def two_workers(folder):
+    """A Dask cluster on this machine's loopback."""
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+        local_directory=folder,
+    )

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 import qpsvm
+from tests.support import two_workers
 
 distributed = pytest.importorskip("distributed")
 
@@ -28,14 +29,7 @@ def test_a_cluster_finishes_the_grid_though_it_loses_a_worker(tmp_path):
 
     solvers = [steady, fatal_once, lambda X, y: os._exit(1)]
     formulations = [qpsvm.SoftMargin(C) for C in (1, 2, 3)]
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-        local_directory=tmp_path,
-    ) as cluster:
+    with two_workers(tmp_path) as cluster:
         dask_workers = [nanny.pid for nanny in cluster.workers.values()]
         data = ([[-1.0], [1.0]], [0, 1])
         table = qpsvm.benchmark(

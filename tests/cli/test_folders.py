@@ -12,7 +12,7 @@ import pytest
 import qpsvm
 from qpsvm.data import survey
 from qpsvm.solvers.chunked import passes
-from tests.support import assert_close, blobs, run
+from tests.support import assert_close, blobs, run, two_workers
 
 X, Y = blobs(9000)
 FRAME = pd.DataFrame(X, columns=list("abc")).assign(kind=np.where(Y > 0, "yes", "no"))
@@ -100,14 +100,7 @@ def test_a_cluster_that_loses_a_worker_midway(tmp_path):
         return block
 
     rows = da.from_array(X, chunks=(1500, 3)).map_blocks(fatal_on_the_second_pass, meta=X[:0])
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-        local_directory=tmp_path,
-    ) as cluster:
+    with two_workers(tmp_path) as cluster:
         before = {nanny.pid for nanny in cluster.workers.values()}
         with distributed.Client(cluster):
             found = qpsvm.solve(qpsvm.SoftMargin(), rows, Y)
