@@ -44,7 +44,10 @@ def install(*extras: str) -> None:
     uv = find_uv()
     if not ENVIRONMENT.exists():
         succeed(uv, "venv", "--quiet", "--seed", str(ENVIRONMENT))
-    succeed(uv, "pip", "install", "--quiet", "--python", str(ENVIRONMENT), "-e", f".{wanted}")
+    # Python keeps the bytecode of what it imports, unless it was told not to.
+    options = ["--quiet", "--python", str(ENVIRONMENT)]
+    options += ["--compile-bytecode"] * sys.dont_write_bytecode
+    succeed(uv, "pip", "install", *options, "--editable", f".{wanted}")
     record.write_bytes(project)
 
 
